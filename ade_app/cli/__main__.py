@@ -1,0 +1,3 @@
+from ade_app.cli import main
+
+main()

@@ -1,0 +1,78 @@
+"""The Classify tab: paste posts, read answers."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import gradio as gr
+
+from ade_app.web.render import PAGE_ASSETS, render
+from ade_app.web.widgets import PRIVATE, Shared, Stream, html, language_choice
+from ade_core.errors import UserError
+from ade_core.explanation import Explanation, explain
+
+MOST_POSTS = 200
+_ONE, _MANY = "One post", "A post on each line"
+
+
+def _pieces(text: str, marked: Sequence[tuple[int, int]]) -> list[tuple[str, bool]]:
+    edges = [0, *(edge for span in marked for edge in span), len(text)]
+    return [(text[edges[i] : edges[i + 1]], i % 2 == 1) for i in range(len(edges) - 1)]
+
+
+def build(shared: Shared) -> None:
+    examples = json.loads((PAGE_ASSETS / "examples.json").read_text(encoding="utf-8"))
+    with gr.Row():
+        with gr.Column(min_width=320):
+            box = gr.Textbox(
+                label="Posts",
+                placeholder="Paste what a patient wrote, in any language.",
+                lines=7,
+                max_lines=16,
+                elem_id="posts",
+            )
+            with gr.Row():
+                mode = gr.Radio([_ONE, _MANY], value=_ONE, label="The text is", scale=2)
+                language = language_choice()
+            button = gr.Button("Classify", variant="primary", elem_id="classify")
+            picker = html(render("examples", languages=examples))
+        with gr.Column(min_width=320):
+            answers = html(render("answers", cards=[], lines=0), "answers")
+
+    def classify(text: str | None, mode: str, language: str, stream: Stream) -> Iterator[str]:
+        text = (text or "").strip()
+        lines = [line.strip() for line in text.split("\n") if line.strip()]
+        texts = lines if mode == _MANY else [text]
+        try:
+            if not text:
+                raise UserError("Paste a post first, or pick an example.")
+            if len(texts) > MOST_POSTS:
+                raise UserError(f"This tab takes {MOST_POSTS} posts; use Batch for more.")
+            classifier = shared.service.classifier(*stream)
+        except UserError as error:
+            yield render("message", text=str(error), error=True)
+            return
+        predictions = classifier.predict(texts, language=language)
+        reasons: list[Explanation | None] = [None] * len(texts)
+
+        def show() -> str:
+            cards = [
+                (_pieces(post, reason.spans if reason else ()), prediction, reason)
+                for post, prediction, reason in zip(texts, predictions, reasons, strict=True)
+            ]
+            return render("answers", cards=cards, lines=len(lines))
+
+        # The verdicts come first: finding the reasons takes several more passes.
+        yield show()
+        for row, prediction in enumerate(predictions):
+            if prediction.label or prediction.close_call:
+                reasons[row] = explain(classifier, texts[row], prediction)
+                yield show()
+
+    def pick(click: gr.EventData) -> tuple[str, str, str]:
+        return examples.get(click.language, ""), _ONE, "auto"
+
+    inputs = [box, mode, language, shared.stream]
+    running = {"show_progress": "minimal", "trigger_mode": "always_last", **PRIVATE}
+    gr.on([button.click, box.submit], classify, inputs, answers, **running)
+    picked = picker.click(pick, None, [box, mode, language], show_progress="hidden", **PRIVATE)
+    picked.then(classify, inputs, answers, **running)

@@ -1,0 +1,61 @@
+"""Pieces that the tabs share."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from html import escape
+from typing import Any, ParamSpec, Self, TypeVar
+
+import gradio as gr
+
+from ade_app.web.service import Service
+from ade_core.errors import UserError
+from ade_core.language import MAIN_LANGUAGES, language_name
+
+PRIVATE: dict[str, Any] = {"api_visibility": "private"}
+QUIET: dict[str, Any] = {"show_progress": "hidden", "trigger_mode": "always_last", **PRIVATE}
+_P, _R = ParamSpec("_P"), TypeVar("_R")
+_SEND_CLICKS = """element.addEventListener('click', (event) => {
+    const button = event.target.closest('button');
+    if (button) trigger('click', {...button.dataset});
+});"""
+
+
+def html(value: str = "", name: str | None = None) -> gr.HTML:
+    """A click on one of its buttons sends that button's data attributes."""
+    return gr.HTML(
+        value, elem_id=name, elem_classes="ade", apply_default_css=False, js_on_load=_SEND_CLICKS
+    )
+
+
+def shows_errors(handler: Callable[_P, _R]) -> Callable[_P, _R]:
+    @functools.wraps(handler)
+    def wrapped(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return handler(*args, **kwargs)
+        except UserError as error:
+            # Toasts render HTML.
+            raise gr.Error(escape(str(error), quote=False), print_exception=False) from None
+
+    return wrapped
+
+
+def language_choice() -> gr.Dropdown:
+    names = sorted((language_name(code), code) for code in MAIN_LANGUAGES)
+    return gr.Dropdown([("Detect", "auto"), *names], value="auto", label="Language", min_width=140)
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What a visitor does on one tab and sees on another."""
+
+    service: Service
+    stream: gr.State  # the share of ADEs and the recall that the visitor asked for
+    labelled: gr.State  # their latest batch
+
+    @classmethod
+    def create(cls, service: Service) -> Self:
+        return cls(service, gr.State((None, None)), gr.State(None))
+
+
+Stream = tuple[float | None, float | None]

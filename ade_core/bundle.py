@@ -1,0 +1,144 @@
+"""A bundle: the folder that holds a trained classifier. It has weights and scores, never a post."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from ade_core.calibration import Calibration, calibrate
+from ade_core.card import write_card
+from ade_core.errors import UserError, first_problem
+from ade_core.evaluation import Evaluation, evaluate
+from ade_core.hub import fetch_bundle
+from ade_core.manifest import FORMAT, Manifest
+from ade_core.paths import SHIPPED_CLASSIFIER, staged
+from ade_core.scores import Scores
+from ade_core.settings import CalibrationSettings, Checked
+
+MANIFEST = "manifest.json"
+_Part = TypeVar("_Part", bound=BaseModel)
+
+
+class _Version(BaseModel):
+    format: int
+
+
+class _StoredScores(Checked):
+    fold_odds: list[list[float]]
+    labels: list[Literal[0, 1]]
+    languages: list[str]
+    subsets: list[str]
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def check_new_folder(folder: Path) -> None:
+    if folder.exists():
+        raise UserError(f"{folder} exists already; choose a new folder for the bundle.")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    weights: dict[str, bytes]  # safetensors, by file name
+    dev_scores: Scores
+    calibration: Calibration
+    evaluation: Evaluation
+
+    @classmethod
+    def fitted(
+        cls,
+        manifest: Manifest,
+        weights: dict[str, bytes],
+        dev: Scores,
+        settings: CalibrationSettings,
+    ) -> Self:
+        calibration = calibrate(dev, settings)
+        evaluation = evaluate(dev, calibration, share=settings.share, tuned=True)
+        return cls(manifest, weights, dev, calibration, evaluation)
+
+    def recalibrated(self, scores: Scores | None = None, **changes: object) -> Self:
+        """The same weights, calibrated on `scores` or the dev set, with settings changed."""
+        try:
+            settings = CalibrationSettings.model_validate(dict(self.calibration.settings) | changes)
+        except ValidationError as error:
+            raise UserError(f"Mend the setting {first_problem(error)}.") from error
+        scores = self.dev_scores if scores is None else scores
+        return self.fitted(self.manifest, self.weights, scores, settings)
+
+    def for_stream(self, *, share: float | None = None, recall: float | None = None) -> Self:
+        """Set for this share of ADE posts, or to find this much of them; None changes nothing."""
+        current = self.calibration.settings
+        asked = {"share": share, "recall": recall}
+        changes = {k: v for k, v in asked.items() if v not in (None, getattr(current, k))}
+        return self.recalibrated(None, **changes) if changes else self
+
+    @property
+    def card(self) -> str:
+        return write_card(self.manifest, self.calibration, self.evaluation)
+
+    def save(self, folder: Path) -> None:
+        check_new_folder(folder)
+        stored = {name: array.tolist() for name, array in vars(self.dev_scores).items()}
+        texts = {
+            MANIFEST: self.manifest.model_dump_json(indent=1),
+            "calibration.json": self.calibration.model_dump_json(indent=1),
+            "evaluation.json": self.evaluation.model_dump_json(),
+            "dev_scores.json": json.dumps(stored, separators=(",", ":")),
+            "README.md": self.card,
+        }
+        files = self.weights | {name: f"{text}\n".encode() for name, text in texts.items()}
+        with staged(folder) as draft:
+            draft.mkdir()
+            for name, content in files.items():
+                (draft / name).write_bytes(content)
+
+    @classmethod
+    def load(cls, name: str | Path | None = None) -> Self:
+        """From a folder or a Hub id; the shipped bundle without one."""
+        folder = fetch_bundle(SHIPPED_CLASSIFIER if name is None else name)
+
+        def damaged(file: str) -> UserError:
+            return UserError(
+                f"The bundle {name or folder} has a missing or damaged {file}; copy, download or "
+                "train it again."
+            )
+
+        def read(file: str) -> bytes:
+            try:
+                return (folder / file).read_bytes()
+            except OSError as error:
+                raise damaged(file) from error
+
+        def parse(kind: type[_Part], file: str) -> _Part:
+            try:
+                return kind.model_validate_json(read(file))
+            except ValidationError as error:
+                raise damaged(file) from error
+
+        if parse(_Version, MANIFEST).format > FORMAT:
+            raise UserError(f"The bundle {name} is of a newer format; upgrade ade-workbench.")
+        manifest = parse(Manifest, MANIFEST)
+        weights = {file: read(file) for file in manifest.weight_files}
+        for file, content in weights.items():
+            if checksum(content) != manifest.checksums.get(file):
+                raise damaged(file)
+        stored = parse(_StoredScores, "dev_scores.json")
+        if (
+            len({len(values) for _, values in stored}) > 1
+            or len(set(map(len, stored.fold_odds))) != 1
+        ):
+            raise damaged("dev_scores.json")
+        return cls(
+            manifest,
+            weights,
+            Scores(**{field: np.array(values) for field, values in stored}),
+            parse(Calibration, "calibration.json"),
+            parse(Evaluation, "evaluation.json"),
+        )

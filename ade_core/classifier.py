@@ -1,0 +1,106 @@
+"""The classifier: posts in, calibrated predictions out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ade_core.bundle import Bundle
+from ade_core.device import pick_device
+from ade_core.ensemble import Ensemble
+from ade_core.errors import UserError
+from ade_core.language import UNKNOWN, is_given, language_code, language_name
+from ade_core.posts import Post, why_unreadable, with_language
+from ade_core.prediction import Prediction
+from ade_core.progress import Progress, silent
+from ade_core.tables.table import as_text
+
+__all__ = ["Classifier", "Prediction"]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    bundle: Bundle
+    _ensemble: Ensemble
+
+    @classmethod
+    def load(
+        cls,
+        model: str | Path | Bundle | None = None,
+        *,
+        device: str | None = None,
+        exact: bool = False,
+        progress: Progress = silent,
+    ) -> Self:
+        """From a folder or a Hub id; the shipped bundle without one. `exact` keeps to float32."""
+        bundle = model if isinstance(model, Bundle) else Bundle.load(model)
+        chosen = pick_device(device, exact=exact)
+        return cls(bundle, Ensemble(bundle.manifest, bundle.weights, chosen, progress))
+
+    def for_stream(self, *, share: float | None = None, recall: float | None = None) -> Self:
+        """The same classifier, set for this share of ADE posts, or to find this much of them."""
+        return replace(self, bundle=self.bundle.for_stream(share=share, recall=recall))
+
+    def predict(
+        self,
+        texts: Iterable[str | Post],
+        *,
+        language: str | Sequence[str | None] | None = None,
+        progress: Progress = silent,
+    ) -> list[Prediction]:
+        """One prediction for each text. `language` is for all of them, or a list with one each."""
+        posts = _as_posts(texts, language)
+        notes = [why_unreadable(post.text) for post in posts]
+        rows = [row for row, note in enumerate(notes) if not note]
+        predictions = [
+            Prediction(language=language_code(post.language) or UNKNOWN, note=note)
+            for post, note in zip(posts, notes, strict=True)
+        ]
+        if not rows:
+            return predictions
+        ready = [with_language(posts[row]) for row in rows]
+        fold_odds, cut = self._ensemble.fold_odds(ready, progress)
+        calibration, languages = self.bundle.calibration, np.array([p.language for p in ready])
+        probabilities = calibration.probabilities(fold_odds.mean(axis=1), languages).tolist()
+        by_fold = np.stack([calibration.probabilities(odds, languages) for odds in fold_odds.T], 1)
+        thresholds = calibration.thresholds(languages).tolist()
+        for place, row in enumerate(rows):
+            predictions[row] = Prediction(
+                probability=probabilities[place],
+                label=int(probabilities[place] >= thresholds[place]),
+                threshold=thresholds[place],
+                language=ready[place].language,
+                note=self._note(posts[row].language, ready[place].language, cut[place]),
+                fold_probabilities=tuple(by_fold[place].tolist()),
+                fold_odds=tuple(fold_odds[place].tolist()),
+            )
+        return predictions
+
+    def _note(self, given: str, language: str, cut: bool) -> str:
+        manifest, notes = self.bundle.manifest, []
+        if is_given(given) and language_code(given) is None:
+            notes.append("The language given is not a known one, so it was detected.")
+        if language not in manifest.languages:
+            notes.append(
+                f"The model was not trained on {language_name(language)}, so this is less certain."
+            )
+        if cut:
+            notes.append(f"This model reads only the first {manifest.model.window} tokens.")
+        return " ".join(notes)
+
+
+def _as_posts(
+    texts: Iterable[str | Post], language: str | Sequence[str | None] | None
+) -> list[Post]:
+    if isinstance(texts, str):
+        raise UserError("predict takes a list of texts; put a single one in brackets.")
+    posts = [text if isinstance(text, Post) else Post(as_text(text)) for text in texts]
+    given = [language] * len(posts) if language is None or isinstance(language, str) else language
+    if len(given) != len(posts):
+        raise UserError(f"There are {len(posts)} texts and {len(given)} languages; give one each.")
+    return [
+        replace(post, language=name) if (name := as_text(cell)) else post
+        for post, cell in zip(posts, given, strict=True)
+    ]

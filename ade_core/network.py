@@ -1,0 +1,117 @@
+"""The one model class: an encoder, a head, and a slot that holds one fold's weights at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from ade_core.device import Device
+from ade_core.encoder import Encoder
+from ade_core.settings import Layers, ModelSettings
+from ade_core.windows import Reading
+
+Weights = dict[str, Tensor]
+
+
+def snapshot(parameters: Mapping[str, Tensor]) -> Weights:
+    return {name: value.detach().cpu().clone() for name, value in parameters.items()}
+
+
+class Head(nn.Module):
+    """Turns each window's token states into one pooled state and two logits."""
+
+    def __init__(self, settings: ModelSettings, width: int, languages: int) -> None:
+        super().__init__()
+        self._pooling = settings.pooling
+        if settings.pooling == "attention":
+            # At zero this is mean pooling; it learns to find the one clause in a long post.
+            self.query = nn.Parameter(torch.zeros(width))
+        self.language = None
+        if settings.language_width:
+            self.language = nn.Sequential(
+                # Row 0 is `unk`, which stays at zero: an unseen language is judged by its text.
+                nn.Embedding(languages + 1, settings.language_width, padding_idx=0),
+                nn.Linear(settings.language_width, width),
+            )
+        self.dropout = nn.Dropout(settings.head_dropout)
+        self.output = nn.Linear(width, 2)
+
+    def _pool(self, states: Tensor) -> Tensor:
+        if self._pooling == "first":
+            return states[0]
+        if self._pooling == "mean":
+            return states.mean(0)
+        return (states @ self.query).softmax(0) @ states
+
+    def forward(self, states: Tensor, lengths: list[int], rows: Tensor) -> tuple[Tensor, Tensor]:
+        pooled = torch.stack([self._pool(window) for window in states.float().split(lengths)])
+        if self.language is not None:
+            pooled = pooled + self.language(rows)
+        return self.output(self.dropout(pooled)), pooled
+
+
+class Network(nn.Module):
+    def __init__(
+        self,
+        backbone: Path,
+        settings: ModelSettings,
+        layers: Layers,
+        languages: Sequence[str],
+        device: Device,
+    ) -> None:
+        super().__init__()
+        self.settings, self.layers, self.device = settings, layers, device
+        self._language_rows = {language: row for row, language in enumerate(languages, 1)}
+        self.encoder = Encoder(backbone, settings, layers, device.weights)
+        self.head = Head(settings, self.encoder.width, len(languages))
+        self.to(device.kind).eval()
+
+    def trunk(self, readings: Sequence[Reading], depth: int) -> Tensor:
+        """Token states after the lowest `depth` layers."""
+        windows = [window for reading in readings for window in reading.windows]
+        with self.device.autocast():
+            states: Tensor = self.encoder(
+                self.encoder.embed(windows), list(map(len, windows)), range(depth)
+            )
+        return states
+
+    def forward(
+        self, readings: Sequence[Reading], states: Tensor, depth: int
+    ) -> tuple[Tensor, Tensor]:
+        """Each post's log-odds of an ADE and its pooled state, from the trunk's output.
+
+        A post is as much an ADE as the most suspicious of its windows.
+        """
+        lengths = [len(window) for reading in readings for window in reading.windows]
+        rows = [self._language_rows.get(r.language, 0) for r in readings for _ in r.windows]
+        with self.device.autocast():
+            states = self.encoder(states, lengths, range(depth, self.layers.total))
+        logits, pooled = self.head(states, lengths, torch.tensor(rows, device=states.device))
+        odds = logits[:, 1] - logits[:, 0]
+        top, start = [], 0
+        for post in odds.detach().cpu().split([len(reading.windows) for reading in readings]):
+            top.append(start + int(post.argmax()))
+            start += len(post)
+        return odds[top], pooled[top]
+
+    def adapters(self, layers: range) -> Iterator[tuple[str, nn.Parameter]]:
+        for index in layers:
+            named = self.encoder.layers[index].named_parameters(f"encoder.layers.{index}")
+            yield from ((name, value) for name, value in named if "lora_" in name)
+
+    def above(self, depth: int) -> dict[str, nn.Parameter]:
+        """What training can change above a trunk of `depth` layers: adapters and the head."""
+        adapters = self.adapters(range(depth, self.layers.total))
+        return dict(adapters) | dict(self.head.named_parameters("head"))
+
+    @torch.no_grad()
+    def put(self, weights: Mapping[str, Tensor]) -> None:
+        for name, value in weights.items():
+            self.get_parameter(name).copy_(value)
+
+    def reset(self, depth: int) -> None:
+        """Draw all that lies above a trunk of `depth` layers afresh from torch's generator."""
+        self.encoder.reset_adapters(range(depth, self.layers.total))
+        self.head = Head(self.settings, self.encoder.width, len(self._language_rows))
+        self.to(self.device.kind)

@@ -1,0 +1,11 @@
+"""How slow work reports on itself, whoever is listening."""
+
+from collections.abc import Callable
+
+# Called with what is being done, how much of it is done, and how much there is. The listener
+# cancels the work by raising.
+Progress = Callable[[str, int, int], None]
+
+
+def silent(task: str, done: int, total: int) -> None:
+    pass

@@ -1,0 +1,61 @@
+"""The settings of a classifier and its calibration. Recipes choose them; bundles record them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Checked(BaseModel):
+    """Frozen values read from a file; a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ModelSettings(Checked):
+    backbone: str
+    depth: float = Field(gt=0, le=1)
+    pooling: Literal["first", "mean", "attention"]
+    lora_targets: Literal["query_value", "all"]
+    lora_rank: PositiveInt
+    lora_alpha: PositiveInt
+    lora_dropout: Rate
+    encoder_dropout: Rate
+    head_dropout: Rate
+    language_width: NonNegativeInt
+    metadata: tuple[str, ...]
+    tidy_text: bool
+    window: int = Field(ge=16)
+    overlap: NonNegativeInt
+    read_whole_post: bool
+
+    @model_validator(mode="after")
+    def _windows_advance(self) -> Self:
+        if self.overlap > self.window // 2:
+            raise ValueError("overlap may be half of window at most")
+        return self
+
+
+class Layers(Checked):
+    """Layers under `bare` have no adapter, those under `shared` have one for all folds, and the
+    rest, up to `total`, have one for each fold."""
+
+    bare: NonNegativeInt
+    shared: NonNegativeInt
+    total: PositiveInt
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if not self.bare <= self.shared < self.total:
+            raise ValueError("the layer counts are out of order")
+        return self
+
+
+class CalibrationSettings(Checked):
+    method: Literal["temperature", "platt"]
+    thresholds: Literal["global", "language"]
+    borrow: NonNegativeInt
+    share: Share | None = None
+    recall: float | None = Field(default=None, gt=0, le=1)

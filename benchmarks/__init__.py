@@ -1,0 +1,1 @@
+"""Measurements that need the real backbone, the data folder, or both."""

@@ -1,0 +1,178 @@
+"""What each part of training is worth: `python -m benchmarks.ablation DATA_FOLDER [VARIANT...]`.
+
+Each variant is one epoch of stage 1 on the same small sample. Finished ones are kept in
+results/ablation.json and not run again.
+"""
+
+import json
+import random
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.pipeline import make_pipeline
+
+from ade_core.device import pick_device
+from ade_core.encoder import count_layers
+from ade_core.hub import fetch_backbone
+from ade_core.metrics import Array
+from ade_core.network import Network
+from ade_core.posts import Post, table_posts
+from ade_core.progress import silent
+from ade_core.report import markdown_table
+from ade_core.tables import ReadOptions, read_table
+from ade_core.windows import Reader
+from benchmarks.corpora import HERE, corpus
+from trainer.data import Data
+from trainer.examples import Trunk, make_examples
+from trainer.loop import Job, run_job
+from trainer.recipe import load_recipe
+from trainer.stages import stage1_posts
+
+RESULTS = HERE / "results" / "ablation.json"
+# How many ADE posts and others come from each corpus.
+TRAIN = {"own": (400, 800), "psytar": (200, 300), "ruadrect": (150, 350), "rudrec": (60, 140)}
+DEV = {
+    "psytar": (120, 180),
+    "ruadrect": (133, 300),
+    "rudrec": (34, 150),
+    "real_fa": (86, 150),
+    "own": (120, 240),
+}
+# The starting point is fixed here, so that the table outlives a change to the default recipe.
+START = {
+    "model": {"depth": 0.75, "pooling": "attention", "encoder_dropout": 0},
+    "data": {"joined": 0.02},
+    "stage1": {
+        "trunk": 0.34,
+        "learning_rate": 6e-4,
+        "probe_posts": 800,
+        "epochs": 1,
+        "min_steps": 0,
+    },
+}
+SETTINGS: dict[str, Mapping[str, Any]] = {
+    "start": {},
+    "start, seed 1": {"seed": 1},
+    "start, seed 2": {"seed": 2},
+    "random head": {"stage1": {"probe_posts": 0}},
+    "mean pooling": {"model": {"pooling": "mean"}},
+    "15 layers": {"model": {"depth": 0.625}, "stage2": {"trunk": 0.5}},
+    "21 layers": {"model": {"depth": 0.875}},
+    "21 layers, trunk of 11": {"model": {"depth": 0.875}, "stage1": {"trunk": 0.46}},
+    "two epochs": {"stage1": {"epochs": 2}},
+    "focal loss": {"loss": {"focal_gamma": 2}},
+    "contrastive loss": {"loss": {"contrastive_weight": 0.2}},
+    "R-Drop": {"loss": {"r_drop_weight": 1}, "model": {"encoder_dropout": 0.1}},
+    "no joined posts": {"data": {"joined": 0}},
+    "no model-written posts": {"data": {"source_weights": {"model_written": 0}, "joined": 0}},
+    "model-written posts twice": {"data": {"source_weights": {"model_written": 2}}},
+}
+Scorer = Callable[[Sequence[Post]], Array]
+
+
+def sample(folder: Path, sizes: Mapping[str, tuple[int, int]], split: str) -> dict[str, list[Post]]:
+    rng, chosen = random.Random(0), defaultdict(list)
+    for name, counts in sizes.items():
+        posts = corpus(folder, name, split)
+        for label, count in zip((1, 0), counts, strict=True):
+            chosen[name] += rng.sample([post for post in posts if post.label == label], count)
+    return chosen
+
+
+def train(posts: list[Post], check: list[Post], changes: Mapping[str, Any]) -> Scorer:
+    recipe = load_recipe("default", START, changes)
+    backbone = fetch_backbone(recipe.model.backbone)
+    layers = recipe.layers(count_layers(backbone))
+    trunk = Trunk(Network(backbone, recipe.model, layers, [], pick_device()), layers.bare)
+    reader = Reader(backbone, recipe.model)
+    examples = make_examples(stage1_posts(Data(posts, [], [], []), recipe), reader, recipe.data)
+    with tempfile.TemporaryDirectory() as work:
+        job = Job("Stage 1", 0, recipe.stage1, examples, start=None)
+        dev = make_examples(check, reader, recipe.data)
+        if run_job(job, recipe, trunk, dev, Path(work), silent).attempt:
+            print("This variant had to start again.")
+    return lambda others: trunk.score(make_examples(others, reader, recipe.data))[0]
+
+
+def character_ngrams(posts: Sequence[Post]) -> Scorer:
+    model = make_pipeline(
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 5), min_df=2, sublinear_tf=True),
+        LogisticRegression(C=10, class_weight="balanced", max_iter=1000),
+    ).fit([post.text for post in posts], [post.label for post in posts])
+    return lambda others: np.asarray(model.decision_function([post.text for post in others]))
+
+
+def swap_drugs(posts: Sequence[Post]) -> list[Post]:
+    """Copies of the posts that mark a drug, with another drug of their language in its place."""
+    rng, names, marked = random.Random(0), defaultdict(list), []
+    for post in posts:
+        spans = json.loads(post.metadata.get("spans", "[]"))
+        if drugs := [slice(s["start"], s["end"]) for s in spans if s["label"] == "DRUG"]:
+            names[post.language].append(post.text[drugs[0]])
+            marked.append((post, post.text[drugs[0]]))
+    return [
+        replace(p, text=p.text.replace(old, rng.choice(names[p.language]))) for p, old in marked
+    ]
+
+
+def self_labelled(folder: Path, teacher: Scorer) -> list[Post]:
+    """Real Chinese and Japanese posts that the teacher is sure of, with its labels."""
+    rng, posts = random.Random(0), []
+    for language in ("zh", "ja"):
+        table = read_table(folder / "unlabelled" / f"{language}.csv", ReadOptions())
+        held = {p.text for s in ("dev", "test") for p in corpus(folder, f"real_{language}", s)}
+        posts += rng.sample([p for p in table_posts(table, "text") if p.text not in held], 250)
+    scored = zip(posts, teacher(posts), strict=True)
+    return [replace(post, label=int(odds > 0)) for post, odds in scored if abs(odds) > 1]
+
+
+def main(folder: Path, wanted: Sequence[str]) -> None:
+    parts, dev = sample(folder, TRAIN, "train"), sample(folder, DEV, "dev")
+    posts = [post for part in parts.values() for post in part]
+    check = dev["psytar"]
+
+    def more(name: str, ades: int, others: int) -> list[Post]:
+        return posts + sample(folder, {name: (ades, others)}, "train")[name]
+
+    variants: dict[str, Callable[[], Scorer]] = {
+        **{name: partial(train, posts, check, changes) for name, changes in SETTINGS.items()},
+        "no real posts": lambda: train(parts["own"], check, {}),
+        "with case reports": lambda: train(more("ade_corpus_v2", 150, 350), check, {}),
+        "with model-labelled posts": lambda: train(more("real_zh", 30, 400), check, {}),
+        "with swapped drug names": lambda: train(posts + swap_drugs(posts)[::2], check, {}),
+        "self-training": lambda: train(
+            posts + self_labelled(folder, train(posts, check, {})), check, {}
+        ),
+        "character n-grams": lambda: character_ngrams(posts),
+    }
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    for name in wanted or variants:
+        if name not in results:
+            started, score = time.monotonic(), variants[name]()
+            results[name] = {
+                part: round(average_precision_score([p.label for p in own], score(own)), 3)
+                for part, own in dev.items()
+            }
+            RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+            print(name, results[name], f"{time.monotonic() - started:.0f} s", flush=True)
+    rows = (
+        [name, *(f"{x:.3f}" for x in (*results[name].values(), np.mean([*results[name].values()])))]
+        for name in variants
+        if name in results
+    )
+    print(markdown_table(["Variant", *DEV, "Mean"], rows))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

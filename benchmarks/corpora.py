@@ -1,0 +1,27 @@
+"""The labelled sets that the benchmarks measure on."""
+
+from pathlib import Path
+
+from ade_core.posts import Post, table_posts
+from ade_core.tables import ReadOptions, read_table
+from trainer.shipped import model_labelled, own_files
+
+HERE = Path(__file__).parent
+
+
+def _read(path: Path) -> list[Post]:
+    return table_posts(read_table(path, ReadOptions()), "text", labelled=True)
+
+
+def corpus(folder: Path, name: str, split: str) -> list[Post]:
+    """A public corpus, `own`, `clear_cases`, or `real_fa` and the like for model-labelled posts."""
+    if name == "own":
+        posts = [post for path in own_files() for post in _read(path)]
+    elif name == "clear_cases":
+        posts = _read(HERE / "clear_cases.tsv")
+    elif name.startswith("real_"):
+        table = model_labelled(folder, name.removeprefix("real_"))
+        posts = table_posts(table, "text", labelled=True)
+    else:
+        posts = _read(folder / "posts" / f"{name}.csv")
+    return [post for post in posts if post.split == split]

@@ -1,0 +1,87 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from ade_core import Classifier, UserError
+from ade_core.explanation import explain, without
+from ade_core.text import sentences
+from tests.tiny import ADE, NO_ADE, make_rows
+
+FILLER = "The weather is nice. I bought aspirin today. See you next week. " * 70
+TEXTS = [row["text"] for row in make_rows(60, seed=9)]
+
+
+def test_the_probability_is_the_calibrated_mean_of_the_folds(classifier):
+    yes, no = classifier.predict([ADE, NO_ADE])
+    assert (yes.label, no.label, yes.language, yes.note) == (1, 0, "en", "")
+    scale = classifier.bundle.calibration.languages["en"]
+    assert len(set(yes.fold_odds)) == 3
+    assert yes.probability == pytest.approx(
+        expit(np.mean(yes.fold_odds) / scale.temperature + scale.bias)
+    )
+
+
+def test_a_long_post_is_read_to_its_end(classifier):
+    assert [p.label for p in classifier.predict([FILLER + ADE, FILLER])] == [1, 0]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_score_does_not_depend_on_the_neighbours(bundle_folder, exact):
+    classifier = Classifier.load(bundle_folder, exact=exact)
+    together = [p.probability for p in classifier.predict([*TEXTS, FILLER])][:-1]
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(lambda text: classifier.predict([text])[0].probability, TEXTS))
+    assert together == pytest.approx(alone, abs=1e-4)
+
+
+def test_unreadable_posts_keep_their_place(classifier):
+    texts = ["", None, float("nan"), "?? 😀", "https://t.co/x", "a\ufffd\ufffd", "a" * 100_001]
+    *unread, last = classifier.predict([*texts, ADE + " \ud83d"])
+    assert all(p.label is None and p.probability is None and p.note for p in unread)
+    assert (len(unread), last.label) == (len(texts), 1)
+    assert classifier.predict([]) == []
+
+
+def test_languages_are_taken_as_given_and_unseen_ones_noted(classifier):
+    given, unseen, unknown = classifier.predict([ADE] * 3, language=["German", "ko", "Elvish"])
+    assert (given.language, given.note) == ("de", "")
+    assert unseen.label == 1 and "not trained on Korean" in unseen.note
+    assert unknown.language == "en" and "detected" in unknown.note
+
+
+def test_a_lone_string_is_refused(classifier):
+    with pytest.raises(UserError, match="list"):
+        classifier.predict(ADE)
+
+
+def test_a_rarer_stream_lowers_probabilities(classifier):
+    [usual], [rare] = (c.predict([ADE]) for c in (classifier, classifier.for_stream(share=0.01)))
+    assert rare.probability < usual.probability
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Hello everyone. Aspirin gave me a rash. See you next week.", ["Aspirin gave me a rash."]),
+        (
+            "Warfarin made me dizzy. Thanks for reading. Aspirin gave me a rash.",
+            ["Warfarin made me dizzy.", "Aspirin gave me a rash."],
+        ),
+    ],
+)
+def test_removing_the_marked_sentences_lowers_the_score(classifier, text, expected):
+    [before] = classifier.predict([text])
+    reason = explain(classifier, text, before)
+    [after] = classifier.predict([without(text, reason.spans)], language="en")
+    assert [text[start:end] for start, end in reason.spans] == expected
+    assert after.probability == pytest.approx(reason.probability_without, abs=1e-4)
+    assert after.probability < after.threshold < before.probability
+
+
+def test_sentences():
+    text = "Took 2.5 mg. Why?\nhm\r\n眠い。つらい！ خوبم؟ بله"
+    assert [text[a:b] for a, b in sentences(text)] == [
+        *("Took 2.5 mg.", "Why?", "hm", "眠い。", "つらい！", "خوبم؟", "بله")
+    ]

@@ -1,0 +1,59 @@
+import sys
+
+import pytest
+import torch
+from hypothesis import settings
+
+from ade_app.cli import main
+from ade_core import Classifier
+from tests import tiny
+from trainer.data import load_data
+from trainer.recipe import load_recipe
+from trainer.stages import train
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+# The tiny encoder's matrices are too small to share out.
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return tiny.make_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def posts_file(tmp_path_factory):
+    return tiny.write_csv(tmp_path_factory.mktemp("data") / "posts.csv", tiny.make_rows(400))
+
+
+@pytest.fixture(scope="session")
+def quick(encoder):
+    """Loads a preset, fitted to the tiny encoder, with further changes."""
+    backbone = {"model": {"backbone": str(encoder)}}
+    return lambda name="default", **changes: load_recipe(name, tiny.QUICK, backbone, changes)
+
+
+@pytest.fixture(scope="session")
+def bundle_folder(tmp_path_factory, quick, posts_file):
+    folder, recipe = tmp_path_factory.mktemp("bundles") / "tiny", quick(data={"joined": 0.2})
+    train(load_data([posts_file], recipe), recipe, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classifier(bundle_folder):
+    return Classifier.load(bundle_folder)
+
+
+@pytest.fixture
+def ade(monkeypatch, capsys):
+    """Runs the command in this process; returns its exit status, output and error output."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ade", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,85 @@
+"""A tiny encoder, and posts simple enough for it to learn in seconds."""
+
+import csv
+import random
+
+import torch
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from transformers import PreTrainedTokenizerFast, XLMRobertaConfig, XLMRobertaModel
+
+DRUGS = ["aspirin", "metformin", "sertraline", "ramipril", "ibuprofen", "warfarin"]
+PHRASES = {
+    "en": (
+        ["{} gave me a rash", "{} made me dizzy", "{} gave me cramps"],
+        ["{} works well", "I bought {} today", "the doctor mentioned {}"],
+        ["hello everyone", "thanks for reading", "the weather is nice", "see you next week"],
+    ),
+    "de": (
+        ["von {} bekam ich Ausschlag", "{} macht mich schwindlig", "von {} bekam ich Krämpfe"],
+        ["{} hilft sehr gut", "ich habe {} gekauft", "die Ärztin empfiehlt {}"],
+        ["hallo zusammen", "danke fürs Lesen", "das Wetter ist schön", "bis nächste Woche"],
+    ),
+}
+ADE = "Hello everyone. Aspirin gave me a rash."
+NO_ADE = "Hello everyone. Aspirin works well."
+# Changes that fit either preset to the tiny encoder.
+QUICK = {
+    "folds": 3,
+    "model": {"window": 48, "overlap": 8},
+    "stage1": {"learning_rate": 5e-3, "min_steps": 80},
+    "stage2": {"learning_rate": 3e-3, "epochs": 2},
+}
+
+
+def make_encoder(folder):
+    splitter = pre_tokenizers.Whitespace()
+    text = " ".join([*DRUGS, *(p for kinds in PHRASES.values() for kind in kinds for p in kind)])
+    words = {word for word, _ in splitter.pre_tokenize_str(f"{text} . [ ] lang_en lang_de".lower())}
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", *sorted(words)]
+    tokenizer = Tokenizer(models.WordLevel({t: i for i, t in enumerate(tokens)}, "<unk>"))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Lowercase(), splitter
+    PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        cls_token="<s>",
+        pad_token="<pad>",
+        sep_token="</s>",
+        unk_token="<unk>",
+    ).save_pretrained(folder)
+    torch.manual_seed(0)
+    config = XLMRobertaConfig(
+        vocab_size=len(tokens),
+        hidden_size=32,
+        num_hidden_layers=4,
+        num_attention_heads=2,
+        intermediate_size=64,
+        max_position_embeddings=514,
+        initializer_range=0.08,
+    )
+    XLMRobertaModel(config).save_pretrained(folder)
+    return folder
+
+
+def make_rows(count, seed=0):
+    rng, rows = random.Random(seed), {}
+    while len(rows) < count:
+        language, label = rng.choice(list(PHRASES)), int(rng.random() < 0.35)
+        ades, others, chat = PHRASES[language]
+        parts = [rng.choice(ades if label else others).format(rng.choice(DRUGS))]
+        parts += rng.sample(chat, rng.randint(0, 3))
+        rng.shuffle(parts)
+        text = ". ".join(parts) + "."
+        rows.setdefault(text, {"id": len(rows), "text": text, "language": language, "label": label})
+    return list(rows.values())
+
+
+def write_csv(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))

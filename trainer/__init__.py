@@ -1,0 +1,1 @@
+"""Training: a recipe and labelled posts go in, a bundle comes out."""

@@ -1,0 +1,232 @@
+"""The one training loop. It runs stage 1 and each fold of stage 2, for every recipe."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+
+from ade_core import metrics
+from ade_core.errors import UserError
+from ade_core.metrics import Array
+from ade_core.network import Weights, snapshot
+from ade_core.paths import staged
+from ade_core.progress import Progress
+from trainer import losses
+from trainer.examples import Example, Trunk
+from trainer.probe import fit_head
+from trainer.recipe import Recipe, Stage
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 3
+CHECKPOINT_SECONDS = 60
+# A run is judged by how well it ranks posts (AUC; 0.5 is chance): its latest training posts once
+# a quarter of it is over, and the dev posts at its end.
+WATCHED_POSTS = 1600
+LEAST_AUC = 0.6
+
+
+class LearntNothing(UserError):
+    """No attempt at a job learnt anything, so there is nothing to resume."""
+
+
+class _Failed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    number: int  # gives each job its own random numbers
+    stage: Stage
+    examples: Sequence[Example]
+    start: Weights | None  # None draws new weights for each attempt
+
+
+@dataclass
+class Outcome:
+    """How far a job has come. At its end, `weights` are those of the best epoch."""
+
+    attempt: int = 0
+    step: int = 0
+    finished: bool = False
+    dev_f1: list[float] = field(default_factory=list)
+    dev_auc: float = 0
+    weights: Weights = field(default_factory=dict)
+    recent: list[tuple[float, int]] = field(default_factory=list)
+
+
+def plan_epochs(job: Job, step_size: int, rng: np.random.Generator) -> list[list[Array]]:
+    """The examples of each step of each epoch. Little data is gone through more often."""
+    draws = np.array([example.draws for example in job.examples])
+    passes = max(1, job.stage.min_steps * step_size / (draws.sum() * job.stage.epochs))
+    epochs = []
+    for _ in range(job.stage.epochs):
+        times = np.floor(draws * passes + rng.random(len(draws))).astype(int)
+        order = rng.permutation(np.repeat(np.arange(len(draws)), times))
+        epochs.append(np.split(order, range(step_size, len(order), step_size)))
+    return epochs
+
+
+def rate_factor(step: int, steps: int, warm_up: float) -> float:
+    """Linear warm-up, then half a cosine down to zero."""
+    rising = math.ceil(steps * warm_up)
+    if step < rising:
+        return (step + 1) / rising
+    return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+
+
+class _Attempt:
+    def __init__(self, job: Job, recipe: Recipe, trunk: Trunk, outcome: Outcome) -> None:
+        self.job, self.recipe, self.trunk, self.outcome = job, recipe, trunk, outcome
+        self.network = network = trunk.network
+        self._seed()
+        if job.start is None:
+            network.reset(trunk.depth)
+        else:
+            network.put(job.start)
+        network.requires_grad_(False)
+        self.parameters = network.above(trunk.depth)
+        self.optimiser = torch.optim.AdamW(
+            [parameter.requires_grad_() for parameter in self.parameters.values()],
+            weight_decay=recipe.optimiser.weight_decay,
+        )
+        self.scaler = torch.GradScaler("cuda", enabled=network.device.precision == torch.float16)
+
+    def _seed(self, step: int = -1) -> np.random.Generator:
+        """Every step has a seed of its own, so a resumed run goes on as an unbroken one would."""
+        key = [self.recipe.seed, self.job.number, self.outcome.attempt, step + 1]
+        rng = np.random.default_rng(key)
+        torch.manual_seed(int(rng.integers(2**62)))
+        return rng
+
+    def save(self, checkpoint: Path) -> None:
+        state = {"outcome": asdict(self.outcome)}
+        if not self.outcome.finished:
+            state["weights"] = snapshot(self.parameters)
+            state["optimiser"] = self.optimiser.state_dict()
+            state["scaler"] = self.scaler.state_dict()
+        with staged(checkpoint) as path, path.open("wb") as file:
+            torch.save(state, file)
+
+    def _loss(self, examples: Sequence[Example]) -> Tensor:
+        settings, depth = self.recipe.loss, self.trunk.depth
+        readings = [example.reading for example in examples]
+        odds, pooled = self.network(readings, self.trunk.states(readings), depth)
+        labels = odds.new_tensor([example.label for example in examples])
+        self.outcome.recent += zip(odds.tolist(), (e.label for e in examples), strict=True)
+        loss = losses.focal(odds, labels, settings.focal_gamma)
+        if settings.r_drop_weight:
+            again, _ = self.network(readings, self.trunk.states(readings), depth)
+            loss = (loss + losses.focal(again, labels, settings.focal_gamma)) / 2
+            loss = loss + settings.r_drop_weight * losses.r_drop(odds, again)
+        if settings.contrastive_weight:
+            pull = losses.contrastive(pooled, labels, settings.contrastive_temperature)
+            loss = loss + settings.contrastive_weight * pull
+        return loss
+
+    def _step(self, indices: Array, steps: int) -> None:
+        settings, step = self.recipe.optimiser, self.outcome.step
+        self._seed(step)
+        self.network.train()
+        for start in range(0, len(indices), settings.batch_size):
+            batch = [self.job.examples[i] for i in indices[start : start + settings.batch_size]]
+            loss = self._loss(batch) * len(batch) / len(indices)
+            if not loss.isfinite():
+                raise _Failed("its loss overflowed")
+            self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        if settings.max_gradient_norm:
+            self.scaler.unscale_(self.optimiser)
+            torch.nn.utils.clip_grad_norm_(self.parameters.values(), settings.max_gradient_norm)
+        rate = self.job.stage.learning_rate * rate_factor(step, steps, settings.warm_up)
+        self.optimiser.param_groups[0]["lr"] = rate
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.optimiser.zero_grad()
+        self.outcome.step += 1
+
+    def _watch(self, steps: int) -> None:
+        recent = self.outcome.recent
+        if len(recent) < WATCHED_POSTS:
+            return
+        odds, labels = zip(*recent, strict=True)
+        recent.clear()
+        judged = self.outcome.step > steps / 4 and len(set(labels)) == 2
+        if judged and roc_auc_score(labels, odds) < LEAST_AUC:
+            raise _Failed("it ranks its training posts no better than chance")
+
+    def _end_epoch(self, dev: Sequence[Example]) -> None:
+        (odds, _), outcome = self.trunk.score(dev), self.outcome
+        if not np.isfinite(odds).all():
+            raise _Failed("its scores overflowed")
+        labels = np.array([example.label for example in dev])
+        languages = np.array([example.reading.language for example in dev])
+        weights = metrics.share_weights(labels, languages, self.recipe.calibration.share)
+        if self.job.stage.tune_threshold:
+            _, f1 = metrics.best_threshold(odds, labels, weights, languages)
+        else:
+            f1 = float(metrics.macro_f1_at(np.zeros(1), odds, labels, weights, languages)[0])
+        auc = float(roc_auc_score(labels, odds))
+        if (f1, auc) >= (max(outcome.dev_f1, default=0), outcome.dev_auc):
+            outcome.weights, outcome.dev_auc = snapshot(self.parameters), auc
+        outcome.dev_f1.append(f1)
+        log.info("%s, epoch %d: dev macro-F1 %.3f", self.job.name, len(outcome.dev_f1), f1)
+
+    def run(self, dev: Sequence[Example], checkpoint: Path, progress: Progress) -> None:
+        outcome, settings = self.outcome, self.recipe.optimiser
+        epochs = plan_epochs(self.job, settings.batch_size * settings.accumulation, self._seed())
+        plan = [(indices, indices is epoch[-1]) for epoch in epochs for indices in epoch]
+        if outcome.step == 0 and self.job.stage.probe_posts:
+            chosen = np.concatenate(epochs[0])[: self.job.stage.probe_posts]
+            fit_head(self.trunk, [self.job.examples[index] for index in chosen])
+        saved_at = time.monotonic()
+        for indices, ends_epoch in plan[outcome.step :]:
+            progress(self.job.name, outcome.step, len(plan))
+            self._step(indices, len(plan))
+            self._watch(len(plan))
+            if ends_epoch:
+                self._end_epoch(dev)
+                if len(outcome.dev_f1) - 1 - np.argmax(outcome.dev_f1) >= self.job.stage.patience:
+                    break
+            if ends_epoch or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                self.save(checkpoint)
+                saved_at = time.monotonic()
+        if outcome.dev_auc < LEAST_AUC:
+            raise _Failed("it ranks the dev posts no better than chance")
+        progress(self.job.name, len(plan), len(plan))
+        outcome.finished = True
+        self.save(checkpoint)
+
+
+def run_job(
+    job: Job, recipe: Recipe, trunk: Trunk, dev: Sequence[Example], work: Path, progress: Progress
+) -> Outcome:
+    """Train to the end, going on from a checkpoint in `work`, and starting again on failure."""
+    checkpoint = work / f"job-{job.number}.pt"
+    state = torch.load(checkpoint, "cpu", weights_only=True) if checkpoint.exists() else {}
+    outcome = Outcome(**state.get("outcome", {}))
+    while not outcome.finished:
+        attempt = _Attempt(job, recipe, trunk, outcome)
+        if outcome.step:
+            log.info("%s resumes at step %d.", job.name, outcome.step)
+            trunk.network.put(state["weights"])
+            attempt.optimiser.load_state_dict(state["optimiser"])
+            attempt.scaler.load_state_dict(state["scaler"])
+        try:
+            attempt.run(dev, checkpoint, progress)
+        except _Failed as reason:
+            if outcome.attempt + 1 == ATTEMPTS:
+                raise LearntNothing(
+                    f"{job.name} learnt nothing in {ATTEMPTS} attempts ({reason}); check the "
+                    "labels, add posts, or change the recipe's learning_rate."
+                ) from reason
+            log.warning("%s starts again from another seed, as %s.", job.name, reason)
+            outcome = Outcome(attempt=outcome.attempt + 1)
+    return outcome

@@ -1,0 +1,132 @@
+"""Recipes: short TOML files that say what to train and how."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from ade_core.errors import UserError, first_problem
+from ade_core.settings import (
+    CalibrationSettings,
+    Checked,
+    Layers,
+    ModelSettings,
+    Rate,
+    Share,
+)
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
+
+
+class DataSettings(Checked):
+    dev_share: Share = 0.15
+    positive_weight: PositiveFloat = 1
+    source_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    joined: Rate = 0
+
+
+class LossSettings(Checked):
+    focal_gamma: NonNegativeFloat
+    contrastive_weight: NonNegativeFloat = 0
+    contrastive_temperature: PositiveFloat = 0.1
+    r_drop_weight: NonNegativeFloat = 0
+
+
+class OptimiserSettings(Checked):
+    weight_decay: NonNegativeFloat
+    warm_up: Rate
+    batch_size: PositiveInt
+    accumulation: PositiveInt = 1
+    max_gradient_norm: PositiveFloat | None = None
+    fp16: bool = False
+
+
+class Stage(Checked):
+    trunk: Rate = 0
+    learning_rate: PositiveFloat
+    epochs: PositiveInt
+    probe_posts: NonNegativeInt = 0
+    min_steps: NonNegativeInt = 0
+    patience: PositiveInt = 3
+    tune_threshold: bool = False
+
+
+class FirstStage(Stage):
+    posts: Literal["adaptation", "all"]
+
+
+class SecondStage(Stage):
+    max_posts: int | None = Field(default=None, ge=20)
+    replay: NonNegativeFloat = 0
+
+
+class Recipe(Checked):
+    seed: NonNegativeInt
+    folds: PositiveInt
+    model: ModelSettings
+    data: DataSettings = DataSettings()
+    loss: LossSettings
+    optimiser: OptimiserSettings
+    stage1: FirstStage
+    stage2: SecondStage
+    calibration: CalibrationSettings
+
+    @model_validator(mode="after")
+    def _trunks_in_order(self) -> Self:
+        if not self.stage1.trunk <= self.stage2.trunk < self.model.depth:
+            raise ValueError("it needs stage1.trunk <= stage2.trunk < model.depth")
+        return self
+
+    def layers(self, in_backbone: int) -> Layers:
+        """Depth and trunks are shares of the backbone, so one recipe fits any size of it."""
+        total = max(1, round(self.model.depth * in_backbone))
+        bare, shared = (
+            min(int(stage.trunk * in_backbone), total - 1) for stage in (self.stage1, self.stage2)
+        )
+        return Layers(bare=bare, shared=shared, total=total)
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _read(name: str) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(PRESETS.get(name, Path(name)).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(
+            f"There is no recipe '{name}'; choose {', '.join(PRESETS)} or a TOML file."
+        ) from error
+    except ValueError as error:
+        raise UserError(f"The recipe {name} is not TOML in UTF-8 ({error}); mend it.") from error
+    base = values.pop("base", None)
+    if base is None:
+        return values
+    if str(base) not in PRESETS:
+        raise UserError(f"The recipe {name} has an unknown base; choose {' or '.join(PRESETS)}.")
+    return _merge(_read(base), values)
+
+
+def load_recipe(name: str = "default", *changes: Mapping[str, Any]) -> Recipe:
+    """A preset or a TOML file, with `changes` laid over it in turn."""
+    values = _read(name)
+    for change in changes:
+        values = _merge(values, change)
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        raise UserError(f"Mend the recipe {name}: {first_problem(error)}.") from error

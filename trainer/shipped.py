@@ -1,0 +1,40 @@
+"""Rebuilds the shipped classifier: `python -m trainer.shipped DATA_FOLDER NEW_BUNDLE`."""
+
+import tempfile
+from pathlib import Path
+
+from ade_core.paths import ASSETS
+from ade_core.tables import ReadOptions, Table, read_table, write_table
+from trainer.data import Data, load_data
+from trainer.recipe import Recipe
+
+CORPUS = ASSETS / "corpus"
+PUBLIC_CORPORA = ("psytar", "ruadrect", "rudrec", "rudrec_reviews", "spanish_adr")
+# The Persian questions may be measured on, but their terms allow no shipped weights.
+TRAINABLE_LANGUAGES = ("ja", "zh")
+
+
+def own_files() -> list[Path]:
+    return sorted(CORPUS.glob("*.jsonl"))
+
+
+def model_labelled(folder: Path, language: str) -> Table:
+    """Our labels for real posts, joined to their texts, which are not ours to ship."""
+    real = read_table(folder / "unlabelled" / f"{language}.csv", ReadOptions())
+    texts = dict(zip(real.texts("id"), real.texts("text"), strict=True))
+    labels = read_table(CORPUS / "labels.csv", ReadOptions())
+    rows = [row for row, code in enumerate(labels.texts("language")) if code == language]
+    name = f"model_labelled_{language}"
+    columns = {column: [cells[row] for row in rows] for column, cells in labels.columns.items()}
+    added = {"text": [texts[str(key)] for key in columns["id"]], "source": [name] * len(rows)}
+    return Table(f"{name}.jsonl", columns, rows).adding(added)
+
+
+def shipped_data(folder: Path, recipe: Recipe) -> Data:
+    files = [*own_files(), *(folder / "posts" / f"{name}.csv" for name in PUBLIC_CORPORA)]
+    with tempfile.TemporaryDirectory() as scratch:
+        for language in TRAINABLE_LANGUAGES:
+            table = model_labelled(folder, language)
+            files.append(Path(scratch, table.name))
+            write_table(table, files[-1])
+        return load_data(files, recipe)

@@ -1,0 +1,199 @@
+"""A whole training run: stage 1, the folds of stage 2, calibration, and the bundle."""
+
+import logging
+import random
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+from safetensors.torch import save
+
+from ade_core.bundle import Bundle, check_new_folder, checksum
+from ade_core.device import Device, pick_device
+from ade_core.encoder import count_layers
+from ade_core.ensemble import Ensemble
+from ade_core.errors import UserError
+from ade_core.hub import fetch_backbone
+from ade_core.language import UNKNOWN
+from ade_core.manifest import FORMAT, SHARED_WEIGHTS, Manifest, Training, fold_weights
+from ade_core.network import Network, Weights, snapshot
+from ade_core.posts import Post, subset_of, with_language
+from ade_core.progress import Progress, silent
+from ade_core.scores import Scores
+from ade_core.windows import Reader
+from trainer.augment import join_posts
+from trainer.data import Data
+from trainer.examples import Example, Trunk, make_examples
+from trainer.loop import Job, LearntNothing, Outcome, run_job
+from trainer.recipe import Recipe
+from trainer.splits import apart_from, divide
+
+log = logging.getLogger(__name__)
+
+
+def stage1_posts(data: Data, recipe: Recipe) -> list[Post]:
+    posts = data.adaptation + (data.train if recipe.stage1.posts == "all" else [])
+    return posts + join_posts(posts, round(len(posts) * recipe.data.joined), recipe.seed)
+
+
+def fold_posts(data: Data, recipe: Recipe) -> list[list[Post]]:
+    """What each fold trains on: all parts but its own, and a replayed sample of stage 1."""
+    rng, stage = random.Random(recipe.seed), recipe.stage2
+
+    def sample(posts: Sequence[Post], most: int) -> list[Post]:
+        return rng.sample(posts, most) if most < len(posts) else list(posts)
+
+    posts = sample(data.train, stage.max_posts or len(data.train))
+    replayed = sample(data.adaptation, round(len(posts) * stage.replay))
+    parts = divide(posts, [1 / recipe.folds] * recipe.folds, recipe.seed)
+    folds = []
+    for fold in range(recipe.folds):
+        held = [
+            p for p, part in zip(posts, parts, strict=True) if part == fold and recipe.folds > 1
+        ]
+        kept = apart_from(posts + replayed, held)
+        if len({post.label for post in kept}) < 2:
+            raise UserError(
+                f"Fold {fold + 1} would have one class only; add posts of both labels, in more "
+                "groups, or lower the recipe's folds."
+            )
+        folds.append(kept + join_posts(kept, round(len(kept) * recipe.data.joined), recipe.seed))
+    return folds
+
+
+@contextmanager
+def _work_folder(output: Path, data: Data, recipe: Recipe) -> Iterator[Path]:
+    """A folder of checkpoints that outlives a kill, and that only the same run may take up."""
+    work = output.with_name(f"{output.name}.work")
+    run = checksum(repr((recipe, data)).encode(errors="replace"))[:16]
+    lock = FileLock(work / "lock", timeout=0)
+    try:
+        work.mkdir(parents=True, exist_ok=True)
+        held = lock.acquire()
+    except Timeout as error:
+        raise UserError(f"Another run is training {output}; wait, or choose another.") from error
+    except OSError as error:
+        raise UserError(f"Cannot write {work} ({error.strerror}); choose another place.") from error
+    with held:
+        if any(path.parent.name != run for path in work.glob("*/*.pt")):
+            raise UserError(
+                f"{work} holds an unfinished run with other data or settings; delete that folder "
+                "or choose another output."
+            )
+        (work / run).mkdir(exist_ok=True)
+        try:
+            yield work / run
+        except LearntNothing:
+            lock.release()
+            shutil.rmtree(work)
+            raise
+    shutil.rmtree(work)
+
+
+def _run_stages(
+    network: Network,
+    reader: Reader,
+    jobs: Sequence[list[Post]],
+    dev_posts: list[Post],
+    recipe: Recipe,
+    work: Path,
+    progress: Progress,
+) -> tuple[dict[str, Outcome], dict[str, Weights]]:
+    def examples(posts: list[Post]) -> list[Example]:
+        return make_examples(posts, reader, recipe.data)
+
+    dev, layers = examples(dev_posts), network.layers
+    first, *folds = jobs
+    outcomes = {}
+    if first:
+        job = Job("Stage 1", 0, recipe.stage1, examples(first), start=None)
+        outcomes[job.name] = run_job(job, recipe, Trunk(network, layers.bare), dev, work, progress)
+        network.put(outcomes[job.name].weights)
+    else:
+        log.info("Stage 1 is skipped, as no adaptation posts were given (--adapt).")
+    start = snapshot(network.above(layers.shared)) if first else None
+    shared = snapshot(dict(network.adapters(range(layers.shared))))
+    weights, trunk = {SHARED_WEIGHTS: shared}, Trunk(network, layers.shared)
+    for fold, posts in enumerate(folds):
+        job = Job(
+            f"Fold {fold + 1} of {len(folds)}", fold + 1, recipe.stage2, examples(posts), start
+        )
+        outcomes[job.name] = run_job(job, recipe, trunk, dev, work, progress)
+        weights[fold_weights(fold)] = outcomes[job.name].weights
+    return outcomes, weights
+
+
+def _dev_scores(
+    manifest: Manifest, files: dict[str, bytes], dev: list[Post], device: Device, progress: Progress
+) -> Scores:
+    """Scored from the stored weights, as a user's posts will be."""
+    ready = list(map(with_language, dev))
+    fold_odds, _ = Ensemble(manifest, files, device, progress).fold_odds(ready, progress)
+    return Scores(
+        fold_odds=fold_odds.round(4),
+        labels=np.array([post.label for post in dev]),
+        languages=np.array([post.language for post in ready]),
+        subsets=np.array([subset_of(p, r.language) for p, r in zip(dev, ready, strict=True)]),
+    )
+
+
+def train(
+    data: Data,
+    recipe: Recipe,
+    output: Path,
+    *,
+    about: str = "",
+    device: str | None = None,
+    progress: Progress = silent,
+) -> Bundle:
+    """Train a bundle into the new folder `output`. The same call resumes a run that was killed."""
+    check_new_folder(output)
+    for notice in data.notices:
+        log.warning(notice)
+    jobs = [stage1_posts(data, recipe), *fold_posts(data, recipe)]
+    chosen = pick_device(device, fp16=recipe.optimiser.fp16)
+    backbone = fetch_backbone(recipe.model.backbone, progress)
+    model = recipe.model
+    if Path(model.backbone).is_dir():
+        model = model.model_copy(update={"backbone": str(backbone)})
+    layers = recipe.layers(count_layers(backbone))
+    languages = sorted({post.language for post in data.train + data.adaptation} - {UNKNOWN})
+    torch.manual_seed(recipe.seed)
+    network, reader = Network(backbone, model, layers, languages, chosen), Reader(backbone, model)
+    log.info("Training on %s with %d posts.", chosen, len(data.train) + len(data.adaptation))
+
+    with _work_folder(output, data, recipe) as work:
+        dev = list(map(with_language, data.dev))
+        outcomes, weights = _run_stages(network, reader, jobs, dev, recipe, work, progress)
+        del network
+        files = {
+            file: save({name: value.half() for name, value in tensors.items()})
+            for file, tensors in weights.items()
+        }
+        manifest = Manifest(
+            format=FORMAT,
+            kind="classifier",
+            name=output.name,
+            model=model,
+            layers=layers,
+            languages=languages,
+            folds=recipe.folds,
+            checksums={file: checksum(content) for file, content in files.items()},
+            training=Training(
+                recipe=recipe.model_dump(mode="json"),
+                device=str(chosen),
+                sources=data.sources,
+                dev_f1={name: outcome.dev_f1 for name, outcome in outcomes.items()},
+                restarts=sum(outcome.attempt for outcome in outcomes.values()),
+                notices=data.notices,
+                about=about,
+            ),
+        )
+        scores = _dev_scores(manifest, files, data.dev, pick_device(device), progress)
+        bundle = Bundle.fitted(manifest, files, scores, recipe.calibration)
+        bundle.save(output)
+    return bundle
