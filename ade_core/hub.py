@@ -22,7 +22,10 @@ _TIMEOUT_SECONDS = 20
 
 
 def _unavailable(what: str, name: str, error: Exception) -> UserError:
-    refused = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404)
+    refused = any(
+        isinstance(cause, HfHubHTTPError) and cause.response.status_code in (401, 403, 404)
+        for cause in (error, error.__cause__)
+    )
     if refused or isinstance(error, HFValidationError):
         return UserError(
             f"The {what} '{name}' is neither a folder nor a Hub repository open to you; check the "

@@ -12,7 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.pipeline import make_pipeline
+from torch import Tensor
 
 from ade_core.device import pick_device
 from ade_core.encoder import count_layers
@@ -31,7 +32,7 @@ from ade_core.posts import Post, table_posts
 from ade_core.progress import silent
 from ade_core.report import markdown_table
 from ade_core.tables import ReadOptions, read_table
-from ade_core.windows import Reader
+from ade_core.windows import Reader, Reading
 from benchmarks.corpora import HERE, corpus
 from trainer.data import Data
 from trainer.examples import Trunk, make_examples
@@ -62,14 +63,11 @@ START = {
     },
 }
 SETTINGS: dict[str, Mapping[str, Any]] = {
-    "start": {},
     "start, seed 1": {"seed": 1},
-    "start, seed 2": {"seed": 2},
     "random head": {"stage1": {"probe_posts": 0}},
     "mean pooling": {"model": {"pooling": "mean"}},
-    "15 layers": {"model": {"depth": 0.625}, "stage2": {"trunk": 0.5}},
     "21 layers": {"model": {"depth": 0.875}},
-    "21 layers, trunk of 11": {"model": {"depth": 0.875}, "stage1": {"trunk": 0.46}},
+    "twice the learning rate": {"stage1": {"learning_rate": 1.2e-3}},
     "two epochs": {"stage1": {"epochs": 2}},
     "focal loss": {"loss": {"focal_gamma": 2}},
     "contrastive loss": {"loss": {"contrastive_weight": 0.2}},
@@ -78,6 +76,8 @@ SETTINGS: dict[str, Mapping[str, Any]] = {
     "no model-written posts": {"data": {"source_weights": {"model_written": 0}, "joined": 0}},
     "model-written posts twice": {"data": {"source_weights": {"model_written": 2}}},
 }
+# All variants have the same trunk, so each post goes through it once.
+_TRUNK_OUTPUT: dict[Reading, Tensor] = {}
 Scorer = Callable[[Sequence[Post]], Array]
 
 
@@ -94,7 +94,7 @@ def train(posts: list[Post], check: list[Post], changes: Mapping[str, Any]) -> S
     recipe = load_recipe("default", START, changes)
     backbone = fetch_backbone(recipe.model.backbone)
     layers = recipe.layers(count_layers(backbone))
-    trunk = Trunk(Network(backbone, recipe.model, layers, [], pick_device()), layers.bare)
+    trunk = Trunk(Network(backbone, recipe.model, layers, [], pick_device()), layers.bare, _TRUNK_OUTPUT)
     reader = Reader(backbone, recipe.model)
     examples = make_examples(stage1_posts(Data(posts, [], [], []), recipe), reader, recipe.data)
     with tempfile.TemporaryDirectory() as work:
@@ -145,14 +145,16 @@ def main(folder: Path, wanted: Sequence[str]) -> None:
     def more(name: str, ades: int, others: int) -> list[Post]:
         return posts + sample(folder, {name: (ades, others)}, "train")[name]
 
+    start = cache(partial(train, posts, check, {}))
     variants: dict[str, Callable[[], Scorer]] = {
+        "start": start,
         **{name: partial(train, posts, check, changes) for name, changes in SETTINGS.items()},
         "no real posts": lambda: train(parts["own"], check, {}),
         "with case reports": lambda: train(more("ade_corpus_v2", 150, 350), check, {}),
         "with model-labelled posts": lambda: train(more("real_zh", 30, 400), check, {}),
         "with swapped drug names": lambda: train(posts + swap_drugs(posts)[::2], check, {}),
         "self-training": lambda: train(
-            posts + self_labelled(folder, train(posts, check, {})), check, {}
+            posts + self_labelled(folder, start()), check, {}
         ),
         "character n-grams": lambda: character_ngrams(posts),
     }

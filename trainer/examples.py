@@ -38,9 +38,11 @@ def make_examples(posts: Sequence[Post], reader: Reader, settings: DataSettings)
 class Trunk:
     """The layers that a stage leaves frozen. Their output is kept while there is room for it."""
 
-    def __init__(self, network: Network, depth: int) -> None:
+    def __init__(
+        self, network: Network, depth: int, kept: dict[Reading, Tensor] | None = None
+    ) -> None:
         self.network, self.depth = network, depth
-        self._kept: dict[Reading, Tensor] = {}
+        self._kept = {} if kept is None else kept
         self._room = CACHE_BYTES
 
     @torch.no_grad()

@@ -197,7 +197,7 @@ class _Tab:
         self.format.input(
             lambda: gr.DownloadButton(interactive=False), None, self.download, **QUIET
         ).then(_download, [results, self.format], self.download, **QUIET)
-        filters = [self.kind.input, self.subset.input, self.order.input, self.search.input]
+        filters = [self.kind.change, self.subset.change, self.order.change, self.search.change]
         gr.on(filters, _show, view, self.listing, **QUIET)
         self.listing.click(_turn, view, self.listing, **QUIET)
         picked = self.matrices.click(

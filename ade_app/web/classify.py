@@ -38,7 +38,7 @@ def build(shared: Shared) -> None:
         with gr.Column(min_width=320):
             answers = html(render("answers", cards=[], lines=0), "answers")
 
-    def classify(text: str | None, mode: str, language: str, stream: Stream) -> Iterator[str]:
+    def answer(text: str | None, mode: str, language: str, stream: Stream) -> Iterator[str]:
         text = (text or "").strip()
         lines = [line.strip() for line in text.split("\n") if line.strip()]
         texts = lines if mode == _MANY else [text]
@@ -73,6 +73,6 @@ def build(shared: Shared) -> None:
 
     inputs = [box, mode, language, shared.stream]
     running = {"show_progress": "minimal", "trigger_mode": "always_last", **PRIVATE}
-    gr.on([button.click, box.submit], classify, inputs, answers, **running)
+    gr.on([button.click, box.submit], answer, inputs, answers, **running)
     picked = picker.click(pick, None, [box, mode, language], show_progress="hidden", **PRIVATE)
-    picked.then(classify, inputs, answers, **running)
+    picked.then(answer, inputs, answers, **running)

@@ -117,8 +117,8 @@ def build(shared: Shared, tab: gr.Tab) -> None:
 
     state = [source, shared.labelled, shared.stream]
     shown = [figures, matrices, listing, subset, slider]
-    used = apply.click(use, [share, recall], [shared.stream, applied], **QUIET)
-    gr.on([tab.select, source.input, used.success], show, state, shown, **QUIET).then(
+    apply.click(use, [share, recall], [shared.stream, applied], **QUIET)
+    gr.on([tab.select, source.input, shared.stream.change], show, state, shown, **QUIET).then(
         foresee, [*state, subset, slider], outlook, **QUIET
     )
     gr.on([slider.change, subset.input], foresee, [*state, subset, slider], outlook, **QUIET)

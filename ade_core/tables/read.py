@@ -145,10 +145,10 @@ def _whole(cell: object) -> object:
 def _read_workbook(path: Path, options: ReadOptions) -> Table:
     sheets: dict[str, list[_Row]] = {}
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as workbook:
+        with CalamineWorkbook.from_path(path) as workbook:
             for name in workbook.sheet_names:
                 if options.sheet is None or same_name(name, options.sheet):
-                    sheet = workbook.get_sheet_by_name(name)
+                    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
                     grid = sheet.to_python(skip_empty_area=False)
                     rows = enumerate(([_whole(cell) for cell in row] for row in grid), 1)
                     sheets[name] = [row for row in rows if not _is_blank(row[1])]

@@ -1,0 +1,31 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+from tests.hub import serve_hub
+from tests.tiny import ADE
+
+
+def test_first_start_with_and_without_a_network(bundle_folder, encoder, tmp_path):
+    bundle = shutil.copytree(bundle_folder, tmp_path / "bundle")
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    manifest["model"]["backbone"] = "lab/encoder"
+    (bundle / "manifest.json").write_text(json.dumps(manifest))
+
+    def classify(model, home="cache"):
+        command = [sys.executable, "-m", "ade_app.cli", "classify", ADE, "--model", model]
+        changes = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / home), "HF_TOKEN": ""}
+        return subprocess.run(command, env=os.environ | changes, capture_output=True, text=True)
+
+    with serve_hub({"lab/encoder": encoder, "lab/bundle": bundle}) as address:
+        assert classify("lab/bundle").stdout.startswith("ADE")
+        assert "check the name" in classify("lab/typo").stderr
+    assert classify("lab/bundle").stdout.startswith("ADE")
+    fresh = classify(bundle, home="empty")
+    assert fresh.returncode == 1
+    assert fresh.stderr.splitlines() == [
+        "Error: The backbone 'lab/encoder' is not on this computer and huggingface.co cannot be "
+        "reached; connect to the internet once and try again."
+    ]
