@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from ade_core.calibration import Calibration, calibrate
 from ade_core.card import write_card
@@ -17,7 +17,7 @@ from ade_core.hub import fetch_bundle
 from ade_core.manifest import FORMAT, Manifest
 from ade_core.paths import SHIPPED_CLASSIFIER, staged
 from ade_core.scores import Scores
-from ade_core.settings import CalibrationSettings, Checked
+from ade_core.settings import CalibrationSettings, Checked, LanguageCode
 
 MANIFEST = "manifest.json"
 _Part = TypeVar("_Part", bound=BaseModel)
@@ -30,8 +30,14 @@ class _Version(BaseModel):
 class _StoredScores(Checked):
     fold_odds: list[list[float]]
     labels: list[Literal[0, 1]]
-    languages: list[str]
-    subsets: list[str]
+    languages: list[LanguageCode]
+    subsets: list[LanguageCode]
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> Self:
+        if len({len(values) for _, values in self}) > 1 or len(set(map(len, self.fold_odds))) != 1:
+            raise ValueError("the lists differ in length")
+        return self
 
 
 def checksum(content: bytes) -> str:
@@ -39,7 +45,7 @@ def checksum(content: bytes) -> str:
 
 
 def check_new_folder(folder: Path) -> None:
-    if folder.exists():
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
         raise UserError(f"{folder} exists already; choose a new folder for the bundle.")
 
 
@@ -130,11 +136,6 @@ class Bundle:
             if checksum(content) != manifest.checksums.get(file):
                 raise damaged(file)
         stored = parse(_StoredScores, "dev_scores.json")
-        if (
-            len({len(values) for _, values in stored}) > 1
-            or len(set(map(len, stored.fold_odds))) != 1
-        ):
-            raise damaged("dev_scores.json")
         return cls(
             manifest,
             weights,

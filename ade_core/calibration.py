@@ -11,7 +11,7 @@ from ade_core import metrics
 from ade_core.errors import UserError
 from ade_core.metrics import Array
 from ade_core.scores import Scores
-from ade_core.settings import CalibrationSettings, Checked
+from ade_core.settings import CalibrationSettings, Checked, LanguageCode
 
 _SLOPES = (0.05, 20.0)
 _PARTS = 5
@@ -28,7 +28,7 @@ class Scale(Checked):
 class Calibration(Checked):
     settings: CalibrationSettings
     overall: Scale  # for languages that have none of their own
-    languages: dict[str, Scale]
+    languages: dict[LanguageCode, Scale]
 
     def _per_post(self, languages: Array, field: str) -> Array:
         names, places = np.unique(languages, return_inverse=True)

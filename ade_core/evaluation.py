@@ -6,7 +6,7 @@ from ade_core import metrics
 from ade_core.calibration import Calibration, cross_fit
 from ade_core.metrics import Array
 from ade_core.scores import Scores
-from ade_core.settings import Checked
+from ade_core.settings import Checked, LanguageCode
 
 RESAMPLES = 2000
 
@@ -47,7 +47,7 @@ class Figures(Checked):
 
 
 class Summary(Checked):
-    languages: dict[str, Figures]
+    languages: dict[LanguageCode, Figures]
     pooled: Figures
     macro_f1: Estimate
 

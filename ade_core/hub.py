@@ -47,7 +47,7 @@ def _download_backbone(name: str, progress: Progress) -> Path:
     size = sizes[_WEIGHTS]
     task = f"Downloading {name} ({size / 1e9:.1f} GB, only this once), MB"
 
-    class Reporter(tqdm):  # type: ignore[type-arg]
+    class Reporter(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, initial: int = 0, **options: Any) -> None:
             super().__init__(initial=initial, file=io.StringIO())
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ade_core.settings import Checked, Layers, ModelSettings
+from ade_core.settings import Checked, LanguageCode, Layers, ModelSettings
 
 FORMAT = 1
 SHARED_WEIGHTS = "shared.safetensors"
@@ -18,7 +18,7 @@ class Source(Checked):
     """The training posts of one file in one language."""
 
     file: str
-    language: str
+    language: LanguageCode
     posts: int
     ades: int
 
@@ -39,7 +39,7 @@ class Manifest(Checked):
     name: str
     model: ModelSettings
     layers: Layers
-    languages: list[str]
+    languages: list[LanguageCode]
     folds: int = Field(ge=1, le=100)
     checksums: dict[str, str]  # SHA-256 of each file of weights
     training: Training

@@ -10,7 +10,7 @@ RELIABILITY_BINS = 10
 
 
 def _ratio(part: Array, whole: Array) -> Array:
-    return np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0)
+    return np.asarray(np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0))
 
 
 def cells(labels: Array, verdicts: Array) -> Array:

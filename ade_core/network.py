@@ -23,10 +23,7 @@ class Head(nn.Module):
 
     def __init__(self, settings: ModelSettings, width: int, languages: int) -> None:
         super().__init__()
-        self._pooling = settings.pooling
-        if settings.pooling == "attention":
-            # At zero this is mean pooling; it learns to find the one clause in a long post.
-            self.query = nn.Parameter(torch.zeros(width))
+        self._first_token = settings.pooling == "first"
         self.language = None
         if settings.language_width:
             self.language = nn.Sequential(
@@ -37,15 +34,9 @@ class Head(nn.Module):
         self.dropout = nn.Dropout(settings.head_dropout)
         self.output = nn.Linear(width, 2)
 
-    def _pool(self, states: Tensor) -> Tensor:
-        if self._pooling == "first":
-            return states[0]
-        if self._pooling == "mean":
-            return states.mean(0)
-        return (states @ self.query).softmax(0) @ states
-
     def forward(self, states: Tensor, lengths: list[int], rows: Tensor) -> tuple[Tensor, Tensor]:
-        pooled = torch.stack([self._pool(window) for window in states.float().split(lengths)])
+        windows = states.float().split(lengths)
+        pooled = torch.stack([w[0] if self._first_token else w.mean(0) for w in windows])
         if self.language is not None:
             pooled = pooled + self.language(rows)
         return self.output(self.dropout(pooled)), pooled

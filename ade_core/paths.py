@@ -26,6 +26,8 @@ def check_output(output: Path, *inputs: Path) -> None:
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path to write a file or folder at, which becomes `target` if the block succeeds."""
     try:
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
         stage = Path(tempfile.mkdtemp(prefix=".ade-", dir=target.parent))
         try:
             yield stage / target.name

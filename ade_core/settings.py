@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
+LanguageCode = Annotated[str, Field(pattern=r"^([a-z]{2}|unknown)(_cadec)?$")]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -17,7 +18,7 @@ class Checked(BaseModel):
 class ModelSettings(Checked):
     backbone: str
     depth: float = Field(gt=0, le=1)
-    pooling: Literal["first", "mean", "attention"]
+    pooling: Literal["first", "mean"]
     lora_targets: Literal["query_value", "all"]
     lora_rank: PositiveInt
     lora_alpha: PositiveInt

@@ -6,7 +6,9 @@ import unicodedata
 # ASCII only, since Japanese and Chinese put no space between a link and the next word.
 LINK = re.compile(r"(?:https?://|www\.)[!-~]+", re.IGNORECASE)
 HANDLE = re.compile(r"(?<![A-Za-z0-9])@[A-Za-z0-9_]+")
-_SENTENCE = re.compile(r"\S.*?(?:[.!?؟…]+[\"'”»)]*(?=\s)|[。！？]+[」』”）]*|(?=[\r\n]|\Z))")
+_SENTENCE = re.compile(
+    r"\S.*?(?:(?<![.!?؟…])[.!?؟…]++[\"'”»)]*+(?=\s)|[。！？]+[」』”）]*|(?=[\r\n]|\Z))"
+)
 
 
 def words_only(text: str) -> str:

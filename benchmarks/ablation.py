@@ -50,30 +50,18 @@ DEV = {
     "real_fa": (86, 150),
     "own": (120, 240),
 }
-# The starting point is fixed here, so that the table outlives a change to the default recipe.
-START = {
-    "model": {"depth": 0.75, "pooling": "attention", "encoder_dropout": 0},
-    "data": {"joined": 0.02},
-    "stage1": {
-        "trunk": 0.34,
-        "learning_rate": 6e-4,
-        "probe_posts": 800,
-        "epochs": 1,
-        "min_steps": 0,
-    },
-}
+# Short posts give the most steps for the time.
+LONGEST_TRAINING_POST = 200
+ONE_EPOCH = {"stage1": {"epochs": 1, "min_steps": 0}}
 SETTINGS: dict[str, Mapping[str, Any]] = {
-    "start, seed 1": {"seed": 1},
-    "random head": {"stage1": {"probe_posts": 0}},
-    "mean pooling": {"model": {"pooling": "mean"}},
+    "default, seed 1": {"seed": 1},
+    "default, seed 2": {"seed": 2},
     "21 layers": {"model": {"depth": 0.875}},
-    "twice the learning rate": {"stage1": {"learning_rate": 1.2e-3}},
     "two epochs": {"stage1": {"epochs": 2}},
     "focal loss": {"loss": {"focal_gamma": 2}},
     "contrastive loss": {"loss": {"contrastive_weight": 0.2}},
     "R-Drop": {"loss": {"r_drop_weight": 1}, "model": {"encoder_dropout": 0.1}},
     "no joined posts": {"data": {"joined": 0}},
-    "no model-written posts": {"data": {"source_weights": {"model_written": 0}, "joined": 0}},
     "model-written posts twice": {"data": {"source_weights": {"model_written": 2}}},
 }
 # All variants have the same trunk, so each post goes through it once.
@@ -82,19 +70,24 @@ Scorer = Callable[[Sequence[Post]], Array]
 
 
 def sample(folder: Path, sizes: Mapping[str, tuple[int, int]], split: str) -> dict[str, list[Post]]:
-    rng, chosen = random.Random(0), defaultdict(list)
+    rng = random.Random(0)
+    chosen: dict[str, list[Post]] = defaultdict(list)
     for name, counts in sizes.items():
         posts = corpus(folder, name, split)
+        if split == "train":
+            posts = [post for post in posts if len(post.text) <= LONGEST_TRAINING_POST]
         for label, count in zip((1, 0), counts, strict=True):
             chosen[name] += rng.sample([post for post in posts if post.label == label], count)
     return chosen
 
 
 def train(posts: list[Post], check: list[Post], changes: Mapping[str, Any]) -> Scorer:
-    recipe = load_recipe("default", START, changes)
+    recipe = load_recipe("default", ONE_EPOCH, changes)
     backbone = fetch_backbone(recipe.model.backbone)
     layers = recipe.layers(count_layers(backbone))
-    trunk = Trunk(Network(backbone, recipe.model, layers, [], pick_device()), layers.bare, _TRUNK_OUTPUT)
+    trunk = Trunk(
+        Network(backbone, recipe.model, layers, [], pick_device()), layers.bare, _TRUNK_OUTPUT
+    )
     reader = Reader(backbone, recipe.model)
     examples = make_examples(stage1_posts(Data(posts, [], [], []), recipe), reader, recipe.data)
     with tempfile.TemporaryDirectory() as work:
@@ -102,7 +95,7 @@ def train(posts: list[Post], check: list[Post], changes: Mapping[str, Any]) -> S
         dev = make_examples(check, reader, recipe.data)
         if run_job(job, recipe, trunk, dev, Path(work), silent).attempt:
             print("This variant had to start again.")
-    return lambda others: trunk.score(make_examples(others, reader, recipe.data))[0]
+    return lambda others: trunk.score(make_examples(others, reader, recipe.data))
 
 
 def character_ngrams(posts: Sequence[Post]) -> Scorer:
@@ -147,15 +140,14 @@ def main(folder: Path, wanted: Sequence[str]) -> None:
 
     start = cache(partial(train, posts, check, {}))
     variants: dict[str, Callable[[], Scorer]] = {
-        "start": start,
+        "default": start,
         **{name: partial(train, posts, check, changes) for name, changes in SETTINGS.items()},
+        "no model-written posts": lambda: train(posts[len(parts["own"]) :], check, {}),
         "no real posts": lambda: train(parts["own"], check, {}),
         "with case reports": lambda: train(more("ade_corpus_v2", 150, 350), check, {}),
-        "with model-labelled posts": lambda: train(more("real_zh", 30, 400), check, {}),
+        "with model-labelled posts": lambda: train(more("real_zh", 25, 300), check, {}),
         "with swapped drug names": lambda: train(posts + swap_drugs(posts)[::2], check, {}),
-        "self-training": lambda: train(
-            posts + self_labelled(folder, start()), check, {}
-        ),
+        "self-training": lambda: train(posts + self_labelled(folder, start()), check, {}),
         "character n-grams": lambda: character_ngrams(posts),
     }
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}

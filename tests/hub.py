@@ -21,7 +21,13 @@ def serve_hub(repositories):
             if "/resolve/" in path:
                 return files.get(path.rpartition("/")[2])
             listing = [
-                {"type": "file", "path": file, "rfilename": file, "size": len(body), "oid": etag(body)}
+                {
+                    "type": "file",
+                    "path": file,
+                    "rfilename": file,
+                    "size": len(body),
+                    "oid": etag(body),
+                }
                 for file, body in files.items()
             ]
             info = {"id": name, "sha": COMMIT, "siblings": listing}

@@ -62,12 +62,11 @@ class Trunk:
         return torch.cat([found[reading] for reading in readings]).to(self.network.device.kind)
 
     @torch.no_grad()
-    def score(self, examples: Sequence[Example]) -> tuple[Array, Array]:
-        """Log-odds and pooled states, from the weights that the network holds now."""
+    def score(self, examples: Sequence[Example]) -> Array:
+        """Log-odds from the weights that the network holds now."""
         network, readings = self.network.eval(), [example.reading for example in examples]
-        odds, pooled = np.zeros(len(readings)), np.zeros((len(readings), network.encoder.width))
+        odds = np.zeros(len(readings))
         for batch in batches(readings, network.device.batch_tokens):
             chosen = [readings[index] for index in batch]
-            outputs = network(chosen, self.states(chosen), self.depth)
-            odds[batch], pooled[batch] = (output.cpu().numpy() for output in outputs)
-        return odds, pooled
+            odds[batch] = network(chosen, self.states(chosen), self.depth)[0].cpu().numpy()
+        return odds

@@ -20,7 +20,6 @@ from ade_core.paths import staged
 from ade_core.progress import Progress
 from trainer import losses
 from trainer.examples import Example, Trunk
-from trainer.probe import fit_head
 from trainer.recipe import Recipe, Stage
 
 log = logging.getLogger(__name__)
@@ -141,7 +140,7 @@ class _Attempt:
             loss = self._loss(batch) * len(batch) / len(indices)
             if not loss.isfinite():
                 raise _Failed("its loss overflowed")
-            self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+            self.scaler.scale(loss).backward()
         if settings.max_gradient_norm:
             self.scaler.unscale_(self.optimiser)
             torch.nn.utils.clip_grad_norm_(self.parameters.values(), settings.max_gradient_norm)
@@ -163,7 +162,7 @@ class _Attempt:
             raise _Failed("it ranks its training posts no better than chance")
 
     def _end_epoch(self, dev: Sequence[Example]) -> None:
-        (odds, _), outcome = self.trunk.score(dev), self.outcome
+        odds, outcome = self.trunk.score(dev), self.outcome
         if not np.isfinite(odds).all():
             raise _Failed("its scores overflowed")
         labels = np.array([example.label for example in dev])
@@ -183,9 +182,6 @@ class _Attempt:
         outcome, settings = self.outcome, self.recipe.optimiser
         epochs = plan_epochs(self.job, settings.batch_size * settings.accumulation, self._seed())
         plan = [(indices, indices is epoch[-1]) for epoch in epochs for indices in epoch]
-        if outcome.step == 0 and self.job.stage.probe_posts:
-            chosen = np.concatenate(epochs[0])[: self.job.stage.probe_posts]
-            fit_head(self.trunk, [self.job.examples[index] for index in chosen])
         saved_at = time.monotonic()
         for indices, ends_epoch in plan[outcome.step :]:
             progress(self.job.name, outcome.step, len(plan))

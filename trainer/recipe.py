@@ -55,7 +55,6 @@ class Stage(Checked):
     trunk: Rate = 0
     learning_rate: PositiveFloat
     epochs: PositiveInt
-    probe_posts: NonNegativeInt = 0
     min_steps: NonNegativeInt = 0
     patience: PositiveInt = 3
     tune_threshold: bool = False

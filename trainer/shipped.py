@@ -1,14 +1,18 @@
 """Rebuilds the shipped classifier: `python -m trainer.shipped DATA_FOLDER NEW_BUNDLE`."""
 
+import logging
+import sys
 import tempfile
 from pathlib import Path
 
 from ade_core.paths import ASSETS
 from ade_core.tables import ReadOptions, Table, read_table, write_table
 from trainer.data import Data, load_data
-from trainer.recipe import Recipe
+from trainer.recipe import Recipe, load_recipe
+from trainer.stages import train
 
 CORPUS = ASSETS / "corpus"
+SHARE = 0.06
 PUBLIC_CORPORA = ("psytar", "ruadrect", "rudrec", "rudrec_reviews", "spanish_adr")
 # The Persian questions may be measured on, but their terms allow no shipped weights.
 TRAINABLE_LANGUAGES = ("ja", "zh")
@@ -38,3 +42,18 @@ def shipped_data(folder: Path, recipe: Recipe) -> Data:
             files.append(Path(scratch, table.name))
             write_table(table, files[-1])
         return load_data(files, recipe)
+
+
+def rebuild(folder: Path, output: Path) -> None:
+    def progress(task: str, done: int, total: int) -> None:
+        if done % 100 == 0:
+            print(f"{task}: {done} of {total}", file=sys.stderr)
+
+    recipe = load_recipe("default", {"calibration": {"share": SHARE}})
+    about = (Path(__file__).parent / "shipped_about.md").read_text(encoding="utf-8")
+    train(shipped_data(folder, recipe), recipe, output, about=about, progress=progress)
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    rebuild(*map(Path, sys.argv[1:]))

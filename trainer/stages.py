@@ -152,6 +152,7 @@ def train(
 ) -> Bundle:
     """Train a bundle into the new folder `output`. The same call resumes a run that was killed."""
     check_new_folder(output)
+    output = output.resolve()
     for notice in data.notices:
         log.warning(notice)
     jobs = [stage1_posts(data, recipe), *fold_posts(data, recipe)]

@@ -98,7 +98,6 @@ def calibrate(
     from ade_core.tables import ReadOptions
 
     check_new_folder(output)
-    check_output(output)
     changes = _given(share=share, recall=recall, thresholds=thresholds)
     bundle = Bundle.load(model).recalibrated(None, **changes)
     if files:

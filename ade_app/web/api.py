@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import gradio as gr
+from gradio.events import api
 
 from ade_app.web.service import Service
 from ade_app.web.widgets import shows_errors
@@ -29,4 +29,4 @@ def build(service: Service) -> None:
         check_language(language)
         return list(map(answer, service.classifier().predict(texts, language=language)))
 
-    gr.api(classify, api_name="classify")
+    api(classify, api_name="classify")

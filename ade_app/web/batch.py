@@ -101,6 +101,7 @@ class _Tab:
         }
         if not path:
             return updates
+        updates[self.panel] = gr.Column(visible=False)
         try:
             table = self._read(path, None, sheet, encoding)
             column = _likely_text_column(table)
@@ -172,7 +173,7 @@ class _Tab:
             [self.file.change, self.sheet.submit, self.encoding.submit],
             self.inspect,
             [self.file, self.sheet, self.encoding],
-            [self.column, self.start, self.message],
+            [self.column, self.start, self.message, self.panel],
             **QUIET,
         )
         buttons = [self.start, self.cancel]

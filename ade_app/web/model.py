@@ -69,7 +69,7 @@ def build(shared: Shared, tab: gr.Tab) -> None:
         gr.Markdown(_card_body(bundle), elem_id="card", latex_delimiters=[])
 
     def show(choice: str, results: Results | None, stream: Stream) -> tuple[object, ...]:
-        current = bundle.for_stream(share=stream[0], recall=stream[1])
+        current = shared.service.for_stream(share=stream[0], recall=stream[1])
         evaluation = current.evaluation
         if choice == _FILE:
             if results is None or results.evaluation is None:
@@ -91,7 +91,7 @@ def build(shared: Shared, tab: gr.Tab) -> None:
         choice: str, results: Results | None, stream: Stream, language: str, threshold: float
     ) -> str:
         if choice == _DEV:
-            calibration = bundle.for_stream(share=stream[0], recall=stream[1]).calibration
+            calibration = shared.service.for_stream(share=stream[0], recall=stream[1]).calibration
             measured = bundle.dev_scores, calibration, calibration.settings.share
         elif results is not None and results.scores is not None:
             measured = results.scores, results.bundle.calibration, None
@@ -108,7 +108,7 @@ def build(shared: Shared, tab: gr.Tab) -> None:
     @shows_errors
     def use(share_text: str, recall_text: str) -> tuple[Stream, str]:
         stream = _fraction(share_text, "share", below=100), _fraction(recall_text, "recall")
-        pooled = bundle.for_stream(share=stream[0], recall=stream[1]).evaluation.pooled
+        pooled = shared.service.for_stream(share=stream[0], recall=stream[1]).evaluation.pooled
         words = (
             f"In use until you reload the page. On the dev set it finds {pooled.recall.value:.0%} "
             f"of the ADEs, and flags {pooled.flagged * 1000:.0f} of 1,000 posts for review."

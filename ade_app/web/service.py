@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ade_core.bundle import Bundle
@@ -27,6 +28,8 @@ class Status:
 class Service:
     def __init__(self, bundle: Bundle, device: str | None = None) -> None:
         self.bundle = bundle
+        # Recalibrating takes longer than scoring a post, and each request names its stream.
+        self.for_stream = lru_cache(32)(bundle.for_stream)
         self.status = Status(loading=True)
         self._device = device
         self._classifier: Classifier | None = None
@@ -65,4 +68,4 @@ class Service:
         self._load()
         if self._classifier is None:
             raise UserError(self.status.error)
-        return self._classifier.for_stream(share=share, recall=recall)
+        return replace(self._classifier, bundle=self.for_stream(share=share, recall=recall))

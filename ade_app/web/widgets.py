@@ -14,7 +14,8 @@ from ade_core.language import MAIN_LANGUAGES, language_name
 
 PRIVATE: dict[str, Any] = {"api_visibility": "private"}
 QUIET: dict[str, Any] = {"show_progress": "hidden", "trigger_mode": "always_last", **PRIVATE}
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 _SEND_CLICKS = """element.addEventListener('click', (event) => {
     const button = event.target.closest('button');
     if (button) trigger('click', {...button.dataset});

@@ -73,12 +73,13 @@ def _from_grid(name: str, rows: list[_Row], text_column: str) -> Table:
     uses = Counter(titles)
     columns = {}
     grid = zip_longest(titles, *(cells for _, cells in rows), fillvalue="")
-    for place, (title, *cells) in enumerate(grid, 1):
+    for place, (first, *cells) in enumerate(grid, 1):
+        title = str(first)
         if not title and _is_blank(cells):
             continue
         if title and uses[title] > 1:
             raise UserError(f"{name} has two columns named '{title}'; rename one.")
-        columns[f"column {place}" if uses[title] > 1 else str(title)] = cells
+        columns[f"column {place}" if uses[title] > 1 else title] = cells
     return Table(name, columns, [number for number, _ in rows])
 
 

@@ -1,6 +1,8 @@
 """The page in a real browser: Chromium or Chrome from PATH, or else Playwright's own."""
 
+import json
 import shutil
+import subprocess
 import threading
 import time
 
@@ -15,6 +17,7 @@ from ade_app.web.service import Service
 from ade_core import UserError, ensemble
 from ade_core.bundle import Bundle
 from ade_core.network import Network
+from tests.test_project import documented
 from tests.tiny import ADE, NO_ADE, make_rows, write_csv
 
 HOSTILE = "<img src=x onerror=window.hit=1> ${window.hit=1} {{value}} **bold** gave me a rash"
@@ -190,3 +193,12 @@ def test_the_http_endpoint(address):
     assert client.predict([ADE], "German", api_name="/classify")[0]["language"] == "de"
     with pytest.raises(AppError, match="list of strings"):
         client.predict(ADE, api_name="/classify")
+
+
+def test_the_documented_http_calls(address):
+    def here(language):
+        return documented("reference.md", language)[-1].replace("http://127.0.0.1:7860/", address)
+
+    reply = subprocess.run(here("sh"), shell=True, capture_output=True, check=True).stdout
+    assert json.loads(reply)["data"][0][0]["verdict"] == "ADE"
+    exec(here("python").replace("http://127.0.0.1:7860", address), {})

@@ -19,9 +19,17 @@ def test_labels_and_groups_are_kept(ade, tmp_path):
         {"text": "I feel very good today.", "label": 0, "group": ""},
     ]
     source, output = write_csv(tmp_path / "in.csv", rows), tmp_path / "out.csv"
-    assert ade("translate", source, "-o", output, "--model", MODEL, "--to", "German", "--to", "fr")[0] == 0
+    assert (
+        ade("translate", source, "-o", output, "--model", MODEL, "--to", "German", "--to", "fr")[0]
+        == 0
+    )
     out = read_csv(output)
-    assert [(r["language"], r["label"]) for r in out] == [("de", "1"), ("fr", "1"), ("de", "0"), ("fr", "0")]
+    assert [(r["language"], r["label"]) for r in out] == [
+        ("de", "1"),
+        ("fr", "1"),
+        ("de", "0"),
+        ("fr", "0"),
+    ]
     assert "Kopfschmerzen" in out[0]["text"] and "Arzt" in out[0]["text"]
     assert "médecin" in out[1]["text"] and out[1]["group"] == "a"
     translated = table_posts(read_table(output, ReadOptions()), "text")
