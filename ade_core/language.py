@@ -32,12 +32,13 @@ def language_code(name: str) -> str | None:
     """The code for `German`, `Deutsch`, `DE`, `deu`, `de-AT` or `de_cadec`, or else None."""
     if not is_given(name):
         return None
-    tag = re.split(r"[-_]", name.strip().lower())[0]
+    name = unicodedata.normalize("NFKC", name).strip(" .\t")
+    tag = re.split(r"[-_]", name.lower())[0]
     if tag in _ALIASES or (len(tag) <= 3 and langcodes.tag_is_valid(tag)):
         language = langcodes.get(_ALIASES.get(tag, tag))
     else:
         try:
-            language = langcodes.find(name.strip())
+            language = langcodes.find(name)
         except LookupError:
             return None
     code = language.prefer_macrolanguage().language or ""

@@ -1,6 +1,7 @@
 """Posts, and how a table's rows become them."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -50,7 +51,7 @@ def _read_labels(table: Table) -> list[int | None]:
         raise UserError(f"{table.name} has no 'label' column; add one with 1 for an ADE, else 0.")
     labels: list[int | None] = []
     for number, cell in zip(table.row_numbers, table.texts("label"), strict=True):
-        value = cell.strip().lower()
+        value = unicodedata.normalize("NFKC", cell).strip().lower()
         if re.fullmatch(r"[01]([.,]0+)?", value):
             labels.append(int(value[0]))
         elif value in _WORDS:

@@ -27,9 +27,11 @@ log = logging.getLogger(__name__)
 ATTEMPTS = 3
 CHECKPOINT_SECONDS = 60
 # A run is judged by how well it ranks posts (AUC; 0.5 is chance): its latest training posts once
-# a quarter of it is over, and the dev posts at its end.
-WATCHED_POSTS = 1600
+# it has begun to learn or a quarter of it is over, and the dev posts at its end.
+WATCHED_POSTS = 800
+WATCHED_OF_EACH_LABEL = 50
 LEAST_AUC = 0.6
+LEARNING_AUC = 0.75
 
 
 class LearntNothing(UserError):
@@ -38,6 +40,10 @@ class LearntNothing(UserError):
 
 class _Failed(Exception):
     pass
+
+
+class _Diverged(_Failed):
+    """The steps were too large, so the next attempt takes smaller ones."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,9 @@ class Outcome:
     """How far a job has come. At its end, `weights` are those of the best epoch."""
 
     attempt: int = 0
+    rate_scale: float = 1
     step: int = 0
+    learning: bool = False
     finished: bool = False
     dev_f1: list[float] = field(default_factory=list)
     dev_auc: float = 0
@@ -95,6 +103,7 @@ class _Attempt:
         self.parameters = network.above(trunk.depth)
         self.optimiser = torch.optim.AdamW(
             [parameter.requires_grad_() for parameter in self.parameters.values()],
+            betas=(0.9, recipe.optimiser.beta2),
             weight_decay=recipe.optimiser.weight_decay,
         )
         self.scaler = torch.GradScaler("cuda", enabled=network.device.precision == torch.float16)
@@ -139,32 +148,37 @@ class _Attempt:
             batch = [self.job.examples[i] for i in indices[start : start + settings.batch_size]]
             loss = self._loss(batch) * len(batch) / len(indices)
             if not loss.isfinite():
-                raise _Failed("its loss overflowed")
+                raise _Diverged("its loss overflowed")
             self.scaler.scale(loss).backward()
         if settings.max_gradient_norm:
             self.scaler.unscale_(self.optimiser)
             torch.nn.utils.clip_grad_norm_(self.parameters.values(), settings.max_gradient_norm)
         rate = self.job.stage.learning_rate * rate_factor(step, steps, settings.warm_up)
-        self.optimiser.param_groups[0]["lr"] = rate
+        self.optimiser.param_groups[0]["lr"] = rate * self.outcome.rate_scale
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.optimiser.zero_grad()
         self.outcome.step += 1
 
     def _watch(self, steps: int) -> None:
-        recent = self.outcome.recent
-        if len(recent) < WATCHED_POSTS:
+        outcome = self.outcome
+        if len(outcome.recent) < WATCHED_POSTS:
             return
-        odds, labels = zip(*recent, strict=True)
-        recent.clear()
-        judged = self.outcome.step > steps / 4 and len(set(labels)) == 2
-        if judged and roc_auc_score(labels, odds) < LEAST_AUC:
+        odds, labels = zip(*outcome.recent, strict=True)
+        if min(labels.count(0), labels.count(1)) < WATCHED_OF_EACH_LABEL:
+            return
+        outcome.recent.clear()
+        auc = roc_auc_score(labels, odds)
+        if auc < LEAST_AUC and outcome.learning:
+            raise _Diverged("it has lost what it had learnt")
+        if auc < LEAST_AUC and outcome.step > steps / 4:
             raise _Failed("it ranks its training posts no better than chance")
+        outcome.learning |= bool(auc >= LEARNING_AUC)
 
     def _end_epoch(self, dev: Sequence[Example]) -> None:
         odds, outcome = self.trunk.score(dev), self.outcome
         if not np.isfinite(odds).all():
-            raise _Failed("its scores overflowed")
+            raise _Diverged("its scores overflowed")
         labels = np.array([example.label for example in dev])
         languages = np.array([example.reading.language for example in dev])
         weights = metrics.share_weights(labels, languages, self.recipe.calibration.share)
@@ -223,6 +237,10 @@ def run_job(
                     f"{job.name} learnt nothing in {ATTEMPTS} attempts ({reason}); check the "
                     "labels, add posts, or change the recipe's learning_rate."
                 ) from reason
-            log.warning("%s starts again from another seed, as %s.", job.name, reason)
-            outcome = Outcome(attempt=outcome.attempt + 1)
+            scale = outcome.rate_scale / (2 if isinstance(reason, _Diverged) else 1)
+            rate = job.stage.learning_rate * scale
+            log.warning(
+                "%s starts again with a new seed and rate %g, as %s.", job.name, rate, reason
+            )
+            outcome = Outcome(attempt=outcome.attempt + 1, rate_scale=scale)
     return outcome

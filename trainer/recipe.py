@@ -44,6 +44,7 @@ class LossSettings(Checked):
 
 class OptimiserSettings(Checked):
     weight_decay: NonNegativeFloat
+    beta2: Rate = 0.999
     warm_up: Rate
     batch_size: PositiveInt
     accumulation: PositiveInt = 1

@@ -1,5 +1,6 @@
 """The `ade` command. Each command imports what it needs, so that help and refusals are quick."""
 
+import io
 import logging
 import sys
 
@@ -25,6 +26,9 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A report must not be lost to a terminal that lacks one of its characters.
+        sys.stdout.reconfigure(errors="replace")
     for package in ("ade_app", "ade_core", "trainer"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [Notices()], False

@@ -52,7 +52,7 @@ def build(shared: Shared, tab: gr.Tab) -> None:
     outlook = html(name="outlook")
 
     html(render("heading", title="Set it for your posts"))
-    with gr.Row(equal_height=True):
+    with gr.Row():
         share = gr.Textbox(
             label="Share of ADEs, %",
             placeholder=f"{usual * 100:g}" if usual else "As in the dev set",
@@ -63,7 +63,7 @@ def build(shared: Shared, tab: gr.Tab) -> None:
             placeholder="Best F1",
             info="Finding more of the ADEs means more posts to review.",
         )
-        apply = gr.Button("Use in Classify and Batch")
+    apply = gr.Button("Use in Classify and Batch")
     applied = html(name="applied")
     with gr.Accordion("Model card", open=False):
         gr.Markdown(_card_body(bundle), elem_id="card", latex_delimiters=[])

@@ -181,6 +181,8 @@ def _read_json_lines(path: Path, options: ReadOptions) -> Table:
             raise UserError(
                 f"Line {number} of {path.name} is not a JSON object; put one object on each line."
             )
+    if not records:
+        raise UserError(f"{path.name} is empty; put a post on each line.")
     keys = dict.fromkeys(key for record in records.values() for key in record)
     columns = {key: [record.get(key) for record in records.values()] for key in keys}
     return Table(path.name, columns, list(records))

@@ -4,7 +4,8 @@ from ade_core.language import detect_language, language_code
 
 
 @pytest.mark.parametrize(
-    "name", ["German", "DE", "de-AT", "de_cadec", " deutsch ", "deu", "ger", "Allemand"]
+    "name",
+    ["German", "DE", "de-AT", "de_cadec", " deutsch ", "deu", "ger", "Allemand", "de.", "ｄｅ"],
 )
 def test_names_and_codes(name):
     assert language_code(name) == "de"

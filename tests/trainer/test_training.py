@@ -74,7 +74,7 @@ def test_a_killed_run_resumes_and_a_seed_repeats(run, quick, tmp_path, monkeypat
     assert other.evaluation.macro_f1.value > 0.9
 
 
-def test_a_stage_that_collapses_is_started_again(run, quick, monkeypatch):
+def test_a_stage_that_overflows_is_started_again(run, quick, monkeypatch):
     real, calls = loop.losses.focal, []
 
     def overflows_once(*arguments):
@@ -84,6 +84,23 @@ def test_a_stage_that_collapses_is_started_again(run, quick, monkeypatch):
     monkeypatch.setattr(loop.losses, "focal", overflows_once)
     bundle = run(quick(folds=1))
     assert bundle.manifest.training.restarts == 1
+    assert bundle.evaluation.macro_f1.value > 0.9
+
+
+def test_a_stage_that_forgets_what_it_learnt_is_started_again_more_gently(
+    run, quick, monkeypatch, caplog
+):
+    real = loop._Attempt._step
+
+    def wrecked_after_100_steps(attempt, *arguments):
+        if attempt.outcome.attempt == 0 and attempt.outcome.step >= 100:
+            attempt.network.head.output.weight.data.zero_()
+        real(attempt, *arguments)
+
+    monkeypatch.setattr(loop._Attempt, "_step", wrecked_after_100_steps)
+    monkeypatch.setattr(loop.log, "handlers", [caplog.handler])
+    bundle = run(quick(folds=1, stage1={"min_steps": 200}))
+    assert "rate 0.0025, as it has lost what it had learnt" in caplog.text
     assert bundle.evaluation.macro_f1.value > 0.9
 
 
