@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from httpx2 import HTTPError
-from huggingface_hub import HfApi, hf_hub_download, snapshot_download, try_to_load_from_cache
+from huggingface_hub import (
+    HfApi,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    snapshot_download,
+    try_to_load_from_cache,
+)
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from tqdm import tqdm
 
@@ -40,23 +47,30 @@ def _unavailable(what: str, name: str, error: Exception) -> UserError:
 
 
 def _download_backbone(name: str, progress: Progress) -> Path:
-    listing = HfApi().model_info(name, files_metadata=True, timeout=_TIMEOUT_SECONDS)
-    sizes = {file.rfilename: file.size or 0 for file in listing.siblings or ()}
-    if _WEIGHTS not in sizes:
+    listing = HfApi().model_info(name, timeout=_TIMEOUT_SECONDS)
+    files = [file.rfilename for file in listing.siblings or ()]
+    if _WEIGHTS not in files:
         raise UserError(f"The backbone '{name}' has no {_WEIGHTS}; choose one that has.")
-    size = sizes[_WEIGHTS]
+    # Mirrors leave sizes out of the listing, but give them for a file.
+    size = get_hf_file_metadata(hf_hub_url(name, _WEIGHTS), timeout=_TIMEOUT_SECONDS).size or 0
     task = f"Downloading {name} ({size / 1e9:.1f} GB, only this once), MB"
+    received = 0
 
-    class Reporter(tqdm):  # type: ignore[misc]
-        def __init__(self, *args: Any, initial: int = 0, **options: Any) -> None:
-            super().__init__(initial=initial, file=io.StringIO())
+    class Unseen(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            kept = {key: options[key] for key in ("initial", "total") if key in options}
+            super().__init__(**kept, file=io.StringIO())
 
+    class Reporter(Unseen):
         def display(self, *args: Any, **options: Any) -> None:
-            progress(task, int(self.n) // 10**6, size // 10**6)
+            # A download may have two bars, for bytes received and bytes written.
+            nonlocal received
+            received = max(received, min(int(self.n), size))
+            progress(task, received // 10**6, size // 10**6)
 
     progress(task, 0, size // 10**6)
-    for file in filter(_SMALL_FILES.fullmatch, sizes):
-        hf_hub_download(name, file, tqdm_class=Reporter)
+    for file in filter(_SMALL_FILES.fullmatch, files):
+        hf_hub_download(name, file, tqdm_class=Unseen)
     # The weights come last, so where they are, all is.
     return Path(hf_hub_download(name, _WEIGHTS, tqdm_class=Reporter)).parent
 

@@ -1,6 +1,6 @@
 """What each part of training is worth: `python -m benchmarks.ablation DATA_FOLDER [VARIANT...]`.
 
-Each variant is one epoch of stage 1 on the same small sample. Finished ones are kept in
+Each variant is one epoch of stage 1 on the same small sample and a smaller backbone. Finished ones are kept in
 results/ablation.json and not run again.
 """
 
@@ -52,11 +52,15 @@ DEV = {
 }
 # Short posts give the most steps for the time.
 LONGEST_TRAINING_POST = 200
-ONE_EPOCH = {"stage1": {"epochs": 1, "min_steps": 0}}
+# The smaller backbone, cut in the same proportions, is several times as fast. It takes a higher rate.
+SHORT_RUN = {
+    "model": {"backbone": "FacebookAI/xlm-roberta-base"},
+    "stage1": {"epochs": 1, "min_steps": 0, "learning_rate": 6e-4},
+}
 SETTINGS: dict[str, Mapping[str, Any]] = {
     "default, seed 1": {"seed": 1},
     "default, seed 2": {"seed": 2},
-    "21 layers": {"model": {"depth": 0.875}},
+    "all layers": {"model": {"depth": 1}},
     "two epochs": {"stage1": {"epochs": 2}},
     "focal loss": {"loss": {"focal_gamma": 2}},
     "contrastive loss": {"loss": {"contrastive_weight": 0.2}},
@@ -82,7 +86,7 @@ def sample(folder: Path, sizes: Mapping[str, tuple[int, int]], split: str) -> di
 
 
 def train(posts: list[Post], check: list[Post], changes: Mapping[str, Any]) -> Scorer:
-    recipe = load_recipe("default", ONE_EPOCH, changes)
+    recipe = load_recipe("default", SHORT_RUN, changes)
     backbone = fetch_backbone(recipe.model.backbone)
     layers = recipe.layers(count_layers(backbone))
     trunk = Trunk(

@@ -24,13 +24,12 @@ def serve_hub(repositories):
                 {
                     "type": "file",
                     "path": file,
-                    "rfilename": file,
                     "size": len(body),
                     "oid": etag(body),
                 }
                 for file, body in files.items()
             ]
-            info = {"id": name, "sha": COMMIT, "siblings": listing}
+            info = {"id": name, "sha": COMMIT, "siblings": [{"rfilename": file} for file in files]}
             return json.dumps(listing if "/tree/" in path else info).encode()
 
         def do_HEAD(self):

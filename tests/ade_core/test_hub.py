@@ -29,3 +29,14 @@ def test_first_start_with_and_without_a_network(bundle_folder, encoder, tmp_path
         "Error: The backbone 'lab/encoder' is not on this computer and huggingface.co cannot be "
         "reached; connect to the internet once and try again."
     ]
+
+
+def test_the_download_reports_its_size_and_progress(tmp_path):
+    (tmp_path / "large").mkdir()
+    (tmp_path / "large" / "model.safetensors").write_bytes(bytes(60_000_000))
+    code = "from ade_core.hub import fetch_backbone; fetch_backbone('lab/large', print)"
+    with serve_hub({"lab/large": tmp_path / "large"}) as address:
+        changes = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "cache"), "HF_TOKEN": ""}
+        out = subprocess.check_output([sys.executable, "-c", code], env=os.environ | changes)
+    task, lines = "Downloading lab/large (0.1 GB, only this once), MB", out.decode().splitlines()
+    assert (lines[0], lines[-1]) == (f"{task} 0 60", f"{task} 60 60")
