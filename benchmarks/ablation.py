@@ -1,7 +1,7 @@
 """What each part of training is worth: `python -m benchmarks.ablation DATA_FOLDER [VARIANT...]`.
 
-Each variant is one epoch of stage 1 on the same small sample and a smaller backbone. Finished ones are kept in
-results/ablation.json and not run again.
+Each variant is one epoch of stage 1 on the same small sample and a smaller backbone.
+Finished ones are kept in results/ablation.json and not run again.
 """
 
 import json
@@ -52,7 +52,7 @@ DEV = {
 }
 # Short posts give the most steps for the time.
 LONGEST_TRAINING_POST = 200
-# The smaller backbone, cut in the same proportions, is several times as fast. It takes a higher rate.
+# The smaller backbone, cut in the same proportions, is much faster, and takes a higher rate.
 SHORT_RUN = {
     "model": {"backbone": "FacebookAI/xlm-roberta-base"},
     "stage1": {"epochs": 1, "min_steps": 0, "learning_rate": 6e-4},
