@@ -10,12 +10,12 @@ RELIABILITY_BINS = 10
 
 
 def _ratio(part: Array, whole: Array) -> Array:
-    return np.asarray(np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0))
+    return np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0)
 
 
 def cells(labels: Array, verdicts: Array) -> Array:
     """Each post's cell of the confusion matrix: 0 TN, 1 FP, 2 FN, 3 TP."""
-    return 2 * labels.astype(int) + verdicts.astype(int)
+    return np.asarray(2 * labels + verdicts, dtype=int)
 
 
 def precision_recall_f1(counts: Array) -> Array:
