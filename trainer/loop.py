@@ -32,6 +32,7 @@ WATCHED_POSTS = 800
 WATCHED_OF_EACH_LABEL = 50
 LEAST_AUC = 0.6
 LEARNING_AUC = 0.75
+GRACE_STEPS = 200  # a slow start is no failure
 
 
 class LearntNothing(UserError):
@@ -171,7 +172,7 @@ class _Attempt:
         auc = roc_auc_score(labels, odds)
         if auc < LEAST_AUC and outcome.learning:
             raise _Diverged("it has lost what it had learnt")
-        if auc < LEAST_AUC and outcome.step > steps / 4:
+        if auc < LEAST_AUC and outcome.step > max(GRACE_STEPS, steps / 4):
             raise _Failed("it ranks its training posts no better than chance")
         outcome.learning |= bool(auc >= LEARNING_AUC)
 

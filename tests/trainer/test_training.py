@@ -108,7 +108,7 @@ def test_a_run_that_learns_nothing_is_noticed_early_and_gives_no_bundle(quick, t
     rng, steps = random.Random(0), []
     # The tiny encoder knows none of these words, so all the posts look alike to it.
     rows = [{"text": f"word{i}", "language": "en", "label": rng.randint(0, 1)} for i in range(300)]
-    recipe = quick(stage1={"min_steps": 400})
+    recipe = quick(stage1={"min_steps": 600})
     data = load_data([write_csv(tmp_path / "noise.csv", rows)], recipe)
     with pytest.raises(UserError, match="Stage 1 learnt nothing in 3 attempts"):
         train(data, recipe, tmp_path / "bundle", progress=lambda _, done, n: steps.append(done / n))
