@@ -1,6 +1,6 @@
 """What each part of training is worth: `python -m benchmarks.ablation DATA_FOLDER [VARIANT...]`.
 
-Each variant is one epoch of stage 1 on the same small sample and a smaller backbone.
+Each variant is one epoch of stage 1 on the same small sample.
 Finished ones are kept in results/ablation.json and not run again.
 """
 
@@ -52,15 +52,11 @@ DEV = {
 }
 # Short posts give the most steps for the time.
 LONGEST_TRAINING_POST = 200
-# The smaller backbone, cut in the same proportions, is much faster, and takes a higher rate.
-SHORT_RUN = {
-    "model": {"backbone": "FacebookAI/xlm-roberta-base"},
-    "stage1": {"epochs": 1, "min_steps": 0, "learning_rate": 6e-4},
-}
+SHORT_RUN = {"stage1": {"epochs": 1, "min_steps": 0}}
 SETTINGS: dict[str, Mapping[str, Any]] = {
     "default, seed 1": {"seed": 1},
     "default, seed 2": {"seed": 2},
-    "all layers": {"model": {"depth": 1}},
+    "21 layers": {"model": {"depth": 0.875}},
     "two epochs": {"stage1": {"epochs": 2}},
     "focal loss": {"loss": {"focal_gamma": 2}},
     "contrastive loss": {"loss": {"contrastive_weight": 0.2}},
@@ -162,6 +158,7 @@ def main(folder: Path, wanted: Sequence[str]) -> None:
                 part: round(average_precision_score([p.label for p in own], score(own)), 3)
                 for part, own in dev.items()
             }
+            RESULTS.parent.mkdir(exist_ok=True)
             RESULTS.write_text(json.dumps(results, indent=1) + "\n")
             print(name, results[name], f"{time.monotonic() - started:.0f} s", flush=True)
     rows = (
