@@ -38,7 +38,7 @@ def test_paper_learns_in_two_stages_with_every_loss(run, quick, tmp_path):
         "paper",
         folds=2,
         loss={"contrastive_weight": 0.1, "r_drop_weight": 0.5},
-        stage1={"epochs": 2},
+        stage1={"epochs": 2, "min_steps": 160},
         stage2={"epochs": 10, "patience": 1},
     )
     history = run(recipe, adapt=[adapt]).manifest.training.dev_f1
@@ -51,7 +51,8 @@ def test_paper_learns_in_two_stages_with_every_loss(run, quick, tmp_path):
 
 
 def test_paper_without_adaptation_posts_skips_stage_1(run, quick):
-    bundle = run(quick("paper", folds=2, stage2={"min_steps": 100}))
+    # Without stage 1, a random encoder's first token takes too long to learn anything.
+    bundle = run(quick("paper", folds=2, model={"pooling": "mean"}, stage2={"min_steps": 100}))
     assert "Stage 1" not in bundle.manifest.training.dev_f1
     assert bundle.evaluation.macro_f1.value > 0.9
 
