@@ -52,7 +52,7 @@ def test_paper_learns_in_two_stages_with_every_loss(run, quick, tmp_path):
 
 def test_paper_without_adaptation_posts_skips_stage_1(run, quick):
     # Without stage 1, a random encoder's first token takes too long to learn anything.
-    bundle = run(quick("paper", folds=2, model={"pooling": "mean"}, stage2={"min_steps": 100}))
+    bundle = run(quick("paper", folds=2, model={"pooling": "mean"}, stage2={"min_steps": 300}))
     assert "Stage 1" not in bundle.manifest.training.dev_f1
     assert bundle.evaluation.macro_f1.value > 0.9
 
