@@ -65,6 +65,14 @@ def fold_posts(data: Data, recipe: Recipe) -> list[list[Post]]:
     return folds
 
 
+def _clear(work: Path, run: str) -> None:
+    """Remove only what this run made: the user may have had a folder of that name."""
+    shutil.rmtree(work / run)
+    (work / "lock").unlink(missing_ok=True)
+    if not any(work.iterdir()):
+        work.rmdir()
+
+
 @contextmanager
 def _work_folder(output: Path, data: Data, recipe: Recipe) -> Iterator[Path]:
     """A folder of checkpoints that outlives a kill, and that only the same run may take up."""
@@ -89,9 +97,9 @@ def _work_folder(output: Path, data: Data, recipe: Recipe) -> Iterator[Path]:
             yield work / run
         except LearntNothing:
             lock.release()
-            shutil.rmtree(work)
+            _clear(work, run)
             raise
-    shutil.rmtree(work)
+    _clear(work, run)
 
 
 def _run_stages(

@@ -75,6 +75,13 @@ def test_a_killed_run_resumes_and_a_seed_repeats(run, quick, tmp_path, monkeypat
     assert other.evaluation.macro_f1.value > 0.9
 
 
+def test_a_users_files_in_the_work_folder_are_kept(run, quick, tmp_path):
+    (work := tmp_path / "bundle.work").mkdir()
+    (work / "notes.txt").write_text("mine")
+    run(quick(folds=1))
+    assert [path.name for path in work.iterdir()] == ["notes.txt"]
+
+
 def test_a_stage_that_overflows_is_started_again(run, quick, monkeypatch):
     real, calls = loop.losses.focal, []
 
