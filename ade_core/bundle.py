@@ -1,30 +1,22 @@
 """A bundle: the folder that holds a trained classifier. It has weights and scores, never a post."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import ValidationError, model_validator
 
+from ade_core.bundle_folder import MANIFEST, BundleFolder, write_bundle
 from ade_core.calibration import Calibration, calibrate
 from ade_core.card import write_card
 from ade_core.errors import UserError, first_problem
 from ade_core.evaluation import Evaluation, evaluate
-from ade_core.hub import fetch_bundle
-from ade_core.manifest import FORMAT, Manifest
-from ade_core.paths import SHIPPED_CLASSIFIER, staged
+from ade_core.home import active_bundle
+from ade_core.manifest import Manifest
 from ade_core.scores import Scores
 from ade_core.settings import CalibrationSettings, Checked, LanguageCode
-
-MANIFEST = "manifest.json"
-_Part = TypeVar("_Part", bound=BaseModel)
-
-
-class _Version(BaseModel):
-    format: int
 
 
 class _StoredScores(Checked):
@@ -38,15 +30,6 @@ class _StoredScores(Checked):
         if len({len(values) for _, values in self}) > 1 or len(set(map(len, self.fold_odds))) != 1:
             raise ValueError("the lists differ in length")
         return self
-
-
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def check_new_folder(folder: Path) -> None:
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        raise UserError(f"{folder} exists already; choose a new folder for the bundle.")
 
 
 @dataclass(frozen=True)
@@ -90,7 +73,6 @@ class Bundle:
         return write_card(self.manifest, self.calibration, self.evaluation)
 
     def save(self, folder: Path) -> None:
-        check_new_folder(folder)
         stored = {name: array.tolist() for name, array in vars(self.dev_scores).items()}
         texts = {
             MANIFEST: self.manifest.model_dump_json(indent=1),
@@ -99,42 +81,15 @@ class Bundle:
             "dev_scores.json": json.dumps(stored, separators=(",", ":")),
             "README.md": self.card,
         }
-        files = self.weights | {name: f"{text}\n".encode() for name, text in texts.items()}
-        with staged(folder) as draft:
-            draft.mkdir()
-            for name, content in files.items():
-                (draft / name).write_bytes(content)
+        write_bundle(folder, self.weights, texts)
 
     @classmethod
     def load(cls, name: str | Path | None = None) -> Self:
-        """From a folder or a Hub id; the shipped bundle without one."""
-        folder = fetch_bundle(SHIPPED_CLASSIFIER if name is None else name)
-
-        def damaged(file: str) -> UserError:
-            return UserError(
-                f"The bundle {name or folder} has a missing or damaged {file}; copy, download or "
-                "train it again."
-            )
-
-        def read(file: str) -> bytes:
-            try:
-                return (folder / file).read_bytes()
-            except OSError as error:
-                raise damaged(file) from error
-
-        def parse(kind: type[_Part], file: str) -> _Part:
-            try:
-                return kind.model_validate_json(read(file))
-            except ValidationError as error:
-                raise damaged(file) from error
-
-        if parse(_Version, MANIFEST).format > FORMAT:
-            raise UserError(f"The bundle {name} is of a newer format; upgrade ade-workbench.")
+        """From a folder or a Hub id; the active bundle without one."""
+        folder = BundleFolder(active_bundle("classifier") if name is None else name, "classifier")
+        parse = folder.parse
         manifest = parse(Manifest, MANIFEST)
-        weights = {file: read(file) for file in manifest.weight_files}
-        for file, content in weights.items():
-            if checksum(content) != manifest.checksums.get(file):
-                raise damaged(file)
+        weights = folder.weights(manifest.weight_files, manifest.checksums)
         stored = parse(_StoredScores, "dev_scores.json")
         return cls(
             manifest,

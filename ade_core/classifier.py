@@ -10,14 +10,10 @@ import numpy as np
 from ade_core.bundle import Bundle
 from ade_core.device import pick_device
 from ade_core.ensemble import Ensemble
-from ade_core.errors import UserError
 from ade_core.language import UNKNOWN, is_given, language_code, language_name
-from ade_core.posts import Post, why_unreadable, with_language
+from ade_core.posts import Post, as_posts, why_unreadable, with_language
 from ade_core.prediction import Prediction
 from ade_core.progress import Progress, silent
-from ade_core.tables.table import as_text
-
-__all__ = ["Classifier", "Prediction"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ class Classifier:
         exact: bool = False,
         progress: Progress = silent,
     ) -> Self:
-        """From a folder or a Hub id; the shipped bundle without one. `exact` keeps to float32."""
+        """From a folder or a Hub id; the active bundle without one. `exact` keeps to float32."""
         bundle = model if isinstance(model, Bundle) else Bundle.load(model)
         chosen = pick_device(device, exact=exact)
         return cls(bundle, Ensemble(bundle.manifest, bundle.weights, chosen, progress))
@@ -51,7 +47,7 @@ class Classifier:
         progress: Progress = silent,
     ) -> list[Prediction]:
         """One prediction for each text. `language` is for all of them, or a list with one each."""
-        posts = _as_posts(texts, language)
+        posts = as_posts(texts, language)
         notes = [why_unreadable(post.text) for post in posts]
         rows = [row for row, note in enumerate(notes) if not note]
         predictions = [
@@ -89,18 +85,3 @@ class Classifier:
         if cut:
             notes.append(f"This model reads only the first {manifest.model.window} tokens.")
         return " ".join(notes)
-
-
-def _as_posts(
-    texts: Iterable[str | Post], language: str | Sequence[str | None] | None
-) -> list[Post]:
-    if isinstance(texts, str):
-        raise UserError("predict takes a list of texts; put a single one in brackets.")
-    posts = [text if isinstance(text, Post) else Post(as_text(text)) for text in texts]
-    given = [language] * len(posts) if language is None or isinstance(language, str) else language
-    if len(given) != len(posts):
-        raise UserError(f"There are {len(posts)} texts and {len(given)} languages; give one each.")
-    return [
-        replace(post, language=name) if (name := as_text(cell)) else post
-        for post, cell in zip(posts, given, strict=True)
-    ]

@@ -4,6 +4,7 @@ Windows are packed end to end into one (tokens, width) matrix, so no work goes i
 training batch can mix short and long posts.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -15,11 +16,12 @@ from peft.tuners.lora import LoraLayer
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import logging
 
 from ade_core.errors import UserError
-from ade_core.settings import Layers, ModelSettings
+from ade_core.settings import Layers, ModelSettings, TaggerSettings
 
 _FAMILIES = ("xlm-roberta", "roberta", "camembert", "bert")
 _TARGETS = {"query_value": "query|value", "all": "query|key|value|dense"}
@@ -72,13 +74,8 @@ class Encoder(nn.Module):
             hidden_dropout_prob=settings.encoder_dropout,
             attention_probs_dropout_prob=settings.encoder_dropout,
         )
-        config = model.config
-        self.width: int = config.hidden_size
-        self._first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
-        longest = config.max_position_embeddings - self._first_position
-        if settings.window > longest:
-            raise UserError(f"The backbone reads {longest} tokens at most; lower model.window.")
-
+        self.width: int = model.config.hidden_size
+        self._first_position = _first_position(model.config, settings.window)
         adapted = "|".join(map(str, range(layers.bare, layers.total)))
         lora = LoraConfig(
             r=settings.lora_rank,
@@ -89,12 +86,7 @@ class Encoder(nn.Module):
         inject_adapter_in_model(lora, model)
         self.embeddings: Any = model.embeddings
         self.layers: Any = model.encoder.layer
-        for adapter in self._adapters(range(layers.total)):
-            # Small updates vanish in bfloat16, so adapters are stored in float32, and autocast
-            # lowers them to meet their input.
-            adapter.lora_A.float()
-            adapter.lora_B.float()
-            adapter.cast_input_dtype_enabled = False
+        _keep_adapters_exact(model)
 
     def _adapters(self, layers: range) -> list[Any]:
         return [m for i in layers for m in self.layers[i].modules() if isinstance(m, LoraLayer)]
@@ -104,29 +96,151 @@ class Encoder(nn.Module):
             adapter.reset_lora_parameters("default", True)
 
     def merge_adapters(self, layers: range) -> None:
-        for adapter in self._adapters(layers):
-            adapter.merge()
+        for index in layers:
+            _merge(self.layers[index])
 
     def embed(self, windows: Sequence[Sequence[int]]) -> Tensor:
-        device = self.embeddings.word_embeddings.weight.device
-        ids = torch.tensor([[token for window in windows for token in window]], device=device)
-        places = torch.cat([torch.arange(len(window)) for window in windows]).to(device)
-        states: Tensor = self.embeddings(
-            input_ids=ids,
-            token_type_ids=torch.zeros_like(ids),
-            position_ids=places[None] + self._first_position,
-        )
-        return states[0]
+        return _embed(self.embeddings, windows, self._first_position)
 
     def forward(self, states: Tensor, lengths: list[int], layers: range) -> Tensor:
-        tokens = len(states)
-        if filler := -tokens % _ROW_STEP:
-            states, lengths = pad(states, (0, 0, 0, filler)), [*lengths, filler]
-        for index in layers:
-            layer = self.layers[index]
-            states = layer.attention.output(_attend(layer.attention.self, states, lengths), states)
-            states = layer.output(layer.intermediate(states), states)
-        return states[:tokens]
+        return _through([self.layers[index] for index in layers], states, lengths)
+
+
+class TokenEncoder(nn.Module):
+    """The tagger's backbone: any encoder. Those of other families than BERT's are padded."""
+
+    def __init__(self, folder: Path, settings: TaggerSettings, dtype: torch.dtype) -> None:
+        super().__init__()
+        config = _load(AutoConfig, folder)
+        total = max(1, round(settings.depth * config.num_hidden_layers))
+        self._bare = min(int(settings.trunk * config.num_hidden_layers), total - 1)
+        self._folder, self._lora = folder, settings.lora_rank > 0
+        config.num_hidden_layers = total
+        for name in vars(config):
+            if "dropout" in name:
+                setattr(config, name, settings.dropout)
+        dtype = dtype if self._lora else torch.float32
+        self.model = _load(
+            AutoModel,
+            folder,
+            config=config,
+            use_safetensors=True,
+            dtype=dtype,
+        )
+        self.width: int = config.hidden_size
+        self._first_position = _first_position(config, settings.window)
+        linear = (name for name, m in self.model.named_modules() if isinstance(m, nn.Linear))
+        targets = list(filter(self._is_above_trunk, linear))
+        if config.is_encoder_decoder or not targets:
+            raise UserError(f"The backbone is a {config.model_type} model; choose an encoder.")
+        if self._lora:
+            rank, alpha = settings.lora_rank, settings.lora_alpha
+            lora = LoraConfig(r=rank, lora_alpha=alpha, target_modules="|".join(targets))
+            inject_adapter_in_model(lora, self.model)
+            _keep_adapters_exact(self.model)
+
+    def _is_above_trunk(self, name: str) -> bool:
+        if layer := re.search(r"\b(?:\w*layers?)\.(\d+)\.", name):
+            return int(layer[1]) >= self._bare
+        return not self._lora and not self._bare and "pooler" not in name
+
+    def trainable(self, prefix: str) -> dict[str, nn.Parameter]:
+        return {
+            name: value
+            for name, value in self.named_parameters(prefix)
+            if ("lora_" in name if self._lora else self._is_above_trunk(name))
+        }
+
+    def merge_adapters(self) -> None:
+        _merge(self.model)
+
+    def _padded(self, windows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+        rows = [torch.tensor(window, device=self.model.device) for window in windows]
+        ids = pad_sequence(rows, batch_first=True, padding_value=-1)
+        filled = ids.masked_fill(ids < 0, self.model.config.pad_token_id or 0)
+        return {"input_ids": filled, "attention_mask": (ids >= 0).long()}
+
+    def forward(self, windows: Sequence[Sequence[int]]) -> Tensor:
+        """The token states of the windows, laid end to end."""
+        if self.model.config.model_type in _FAMILIES:
+            states = _embed(self.model.embeddings, windows, self._first_position)
+            return _through(self.model.encoder.layer, states, list(map(len, windows)))
+        inputs = self._padded(windows)
+        padded: Tensor = self.model(**inputs).last_hidden_state
+        return padded[inputs["attention_mask"] == 1]
+
+
+class WordGuesser(nn.Module):
+    """A tagger's encoder under its backbone's masked-language head."""
+
+    def __init__(self, encoder: TokenEncoder) -> None:
+        super().__init__()
+        own, self._pad = encoder.model, encoder._padded
+        self.model = _load(
+            AutoModelForMaskedLM, encoder._folder, config=own.config, use_safetensors=True
+        ).to(own.device, own.dtype)
+        setattr(self.model, self.model.base_model_prefix, own)
+        self.model.requires_grad_(False)
+
+    def forward(self, windows: Sequence[Sequence[int]], places: Tensor) -> Tensor:
+        """Logits over the vocabulary at these places of the windows, laid end to end."""
+        inputs = self._pad(windows)
+        real = inputs["attention_mask"] == 1
+
+        def only_places(module: nn.Module, given: tuple[Tensor]) -> Tensor:
+            return given[0][real][places]
+
+        with self.model.get_output_embeddings().register_forward_pre_hook(only_places):
+            logits: Tensor = self.model(**inputs).logits
+        return logits
+
+
+def _first_position(config: Any, window: int) -> int:
+    """RoBERTa's family counts positions from past its padding token."""
+    shifted = config.model_type in _FAMILIES and config.model_type != "bert"
+    first: int = config.pad_token_id + 1 if shifted else 0
+    if window > (longest := getattr(config, "max_position_embeddings", window) - first):
+        raise UserError(f"The backbone reads {longest} tokens at most; lower model.window.")
+    return first
+
+
+def _keep_adapters_exact(model: nn.Module) -> None:
+    """Small updates vanish in bfloat16, so adapters are float32, and autocast lowers them."""
+    for adapter in model.modules():
+        if isinstance(adapter, LoraLayer):
+            adapter.lora_A.float()
+            adapter.lora_B.float()
+            adapter.cast_input_dtype_enabled = False
+
+
+def _merge(module: nn.Module) -> None:
+    """Put plain linear layers, with their adapters added in, in place of the adapted ones."""
+    for name, adapter in list(module.named_modules()):
+        if isinstance(adapter, LoraLayer):
+            adapter.merge()
+            module.set_submodule(name, adapter.get_base_layer())
+
+
+def _embed(embeddings: Any, windows: Sequence[Sequence[int]], first_position: int) -> Tensor:
+    device = embeddings.position_embeddings.weight.device
+    ids = torch.tensor([[token for window in windows for token in window]], device=device)
+    places = torch.cat([torch.arange(len(window)) for window in windows]).to(device)
+    states: Tensor = embeddings(
+        input_ids=ids,
+        token_type_ids=torch.zeros_like(ids),
+        position_ids=places[None] + first_position,
+    )
+    return states[0]
+
+
+def _through(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> Tensor:
+    tokens = len(states)
+    if filler := -tokens % _ROW_STEP:
+        states, lengths = pad(states, (0, 0, 0, filler)), [*lengths, filler]
+    for layer in layers:
+        states = layer.attention.output(_attend(layer.attention.self, states, lengths), states)
+        states = layer.output(layer.intermediate(states), states)
+    return states[:tokens]
 
 
 def _attend(attention: Any, states: Tensor, lengths: list[int]) -> Tensor:

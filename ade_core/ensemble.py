@@ -5,15 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load
 
 from ade_core.device import Device
-from ade_core.errors import UserError
 from ade_core.hub import fetch_backbone
 from ade_core.manifest import Manifest
 from ade_core.metrics import Array
-from ade_core.network import Network
+from ade_core.network import Network, fitting_weights
 from ade_core.posts import Post
 from ade_core.progress import Progress
 from ade_core.windows import Reader, batches
@@ -28,18 +25,8 @@ class Ensemble:
         self._network = Network(backbone, manifest.model, layers, manifest.languages, device)
         # The network holds one fold at a time, so callers take turns, a batch each.
         self._turn = threading.Lock()
-        try:
-            shared, *self._folds = (load(weights[f]) for f in manifest.weight_files)
-        except SafetensorError as error:
-            raise UserError("The bundle's weights are damaged; train it again.") from error
-        slots = self._network.above(layers.bare)
-        for fold in self._folds:
-            shapes = {name: value.shape for name, value in (shared | fold).items()}
-            if shapes != {name: slot.shape for name, slot in slots.items()}:
-                raise UserError(
-                    f"The bundle's weights do not fit the backbone {manifest.model.backbone}; "
-                    "use the backbone and manifest that it was trained with."
-                )
+        files = [weights[file] for file in manifest.weight_files]
+        shared, *self._folds = fitting_weights(files, self._network.above(layers.bare))
         self._network.put(shared)
         self._network.encoder.merge_adapters(range(layers.shared))
 
@@ -52,7 +39,7 @@ class Ensemble:
         odds = np.zeros((len(distinct), len(self._folds)))
         # Short posts go first, so progress is counted in tokens, which pass at an even pace.
         done, total = 0, sum(reading.tokens for reading in distinct)
-        for batch in batches(distinct, network.device.batch_tokens):
+        for batch in batches([reading.tokens for reading in distinct], network.device.batch_tokens):
             progress("Scoring, tokens", done, total)
             chosen = [distinct[index] for index in batch]
             with self._turn:

@@ -4,10 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from ade_core.device import Device
 from ade_core.encoder import Encoder
+from ade_core.errors import UserError
 from ade_core.settings import Layers, ModelSettings
 from ade_core.windows import Reading
 
@@ -16,6 +19,26 @@ Weights = dict[str, Tensor]
 
 def snapshot(parameters: Mapping[str, Tensor]) -> Weights:
     return {name: value.detach().cpu().clone() for name, value in parameters.items()}
+
+
+def stored(weights: Mapping[str, Tensor]) -> bytes:
+    return save({name: value.half() for name, value in weights.items()})
+
+
+def fitting_weights(files: Sequence[bytes], slots: Mapping[str, Tensor]) -> list[Weights]:
+    """The tensors of each file. The first, with any one of the others, must fill the slots."""
+    try:
+        first, *others = map(load, files)
+    except SafetensorError as error:
+        raise UserError("The bundle's weights are damaged; train it again.") from error
+    for other in others or [{}]:
+        shapes = {name: value.shape for name, value in (first | other).items()}
+        if shapes != {name: slot.shape for name, slot in slots.items()}:
+            raise UserError(
+                "The bundle's weights do not fit its backbone; use the backbone and manifest "
+                "that it was trained with."
+            )
+    return [first, *others]
 
 
 class Head(nn.Module):

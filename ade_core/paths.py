@@ -9,7 +9,6 @@ from pathlib import Path
 from ade_core.errors import UserError
 
 ASSETS = Path(__file__).resolve().parent.parent / "assets"
-SHIPPED_CLASSIFIER = ASSETS / "classifier"
 
 
 def check_output(output: Path, *inputs: Path) -> None:

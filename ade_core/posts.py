@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ade_core.errors import UserError
 from ade_core.language import detect_language, language_code
 from ade_core.tables import Table
+from ade_core.tables.table import as_text
 from ade_core.text import words_only
 
 MAX_CHARACTERS = 100_000
@@ -89,3 +90,18 @@ def table_posts(table: Table, text_column: str, *, labelled: bool = False) -> li
 def subset_of(post: Post, language: str) -> str:
     """Where a post is reported: under its language, or apart as the shared task's `de_cadec`."""
     return f"{language}_cadec" if post.language.strip().lower().endswith("_cadec") else language
+
+
+def as_posts(
+    texts: Iterable[str | Post], language: str | Sequence[str | None] | None
+) -> list[Post]:
+    if isinstance(texts, str):
+        raise UserError("Give a list of texts; put a single one in brackets.")
+    posts = [text if isinstance(text, Post) else Post(as_text(text)) for text in texts]
+    given = [language] * len(posts) if language is None or isinstance(language, str) else language
+    if len(given) != len(posts):
+        raise UserError(f"There are {len(posts)} texts and {len(given)} languages; give one each.")
+    return [
+        replace(post, language=name) if (name := as_text(cell)) else post
+        for post, cell in zip(posts, given, strict=True)
+    ]

@@ -1,4 +1,4 @@
-"""The settings of a classifier and its calibration. Recipes choose them; bundles record them."""
+"""The settings of models and their calibration. Recipes choose them; bundles record them."""
 
 from typing import Annotated, Literal, Self
 
@@ -60,3 +60,16 @@ class CalibrationSettings(Checked):
     borrow: NonNegativeInt
     share: Share | None = None
     recall: float | None = Field(default=None, gt=0, le=1)
+
+
+class TaggerSettings(Checked):
+    backbone: str
+    depth: float = Field(gt=0, le=1)
+    trunk: Rate  # the share of the backbone's layers, from the bottom, that stays as it is
+    lora_rank: NonNegativeInt  # 0 trains all weights
+    lora_alpha: PositiveInt
+    dropout: Rate
+    head_width: NonNegativeInt
+    split: Literal["passages", "sentences", "windows", "cut"]
+    window: int = Field(ge=16)
+    overlap: NonNegativeInt

@@ -71,15 +71,15 @@ class Reader:
         return readings
 
 
-def batches(readings: Sequence[Reading], tokens: int) -> Iterator[list[int]]:
-    """Indices of readings, sorted by length, in batches of about `tokens` tokens."""
+def batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
+    """Indices, sorted by length, in batches of about `tokens` tokens."""
     batch: list[int] = []
     size = 0
-    for index in sorted(range(len(readings)), key=lambda i: readings[i].tokens):
-        if batch and size + readings[index].tokens > tokens:
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and size + lengths[index] > tokens:
             yield batch
             batch, size = [], 0
         batch.append(index)
-        size += readings[index].tokens
+        size += lengths[index]
     if batch:
         yield batch

@@ -35,7 +35,7 @@ from ade_core.tables import ReadOptions, read_table
 from ade_core.windows import Reader, Reading
 from benchmarks.corpora import HERE, corpus
 from trainer.data import Data
-from trainer.examples import Trunk, make_examples
+from trainer.examples import Classifying, Trunk, make_examples
 from trainer.loop import Job, run_job
 from trainer.recipe import load_recipe
 from trainer.stages import stage1_posts
@@ -91,9 +91,11 @@ def train(posts: list[Post], check: list[Post], changes: Mapping[str, Any]) -> S
     reader = Reader(backbone, recipe.model)
     examples = make_examples(stage1_posts(Data(posts, [], [], []), recipe), reader, recipe.data)
     with tempfile.TemporaryDirectory() as work:
-        job = Job("Stage 1", 0, recipe.stage1, examples, start=None)
         dev = make_examples(check, reader, recipe.data)
-        if run_job(job, recipe, trunk, dev, Path(work), silent).attempt:
+        task = Classifying(trunk, examples, dev, recipe, recipe.stage1)
+        if run_job(
+            Job("Stage 1", 0, recipe.stage1, task, None), recipe, Path(work), silent
+        ).attempt:
             print("This variant had to start again.")
     return lambda others: trunk.score(make_examples(others, reader, recipe.data))
 

@@ -1,17 +1,22 @@
-"""What the training loop consumes: tokenised posts, and the trunk's output for them."""
+"""Training a classifier: tokenised posts, the trunk's output for them, and the loop's task."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from sklearn.metrics import roc_auc_score
+from torch import Tensor, nn
 
+from ade_core import metrics
 from ade_core.metrics import Array
-from ade_core.network import Network
+from ade_core.network import Network, Weights
 from ade_core.posts import Post
 from ade_core.windows import Reader, Reading, batches
-from trainer.recipe import DataSettings
+from trainer import losses
+from trainer.recipe import DataSettings, Recipe, Stage
 
 CACHE_BYTES = 4 * 2**30
 
@@ -66,7 +71,60 @@ class Trunk:
         """Log-odds from the weights that the network holds now."""
         network, readings = self.network.eval(), [example.reading for example in examples]
         odds = np.zeros(len(readings))
-        for batch in batches(readings, network.device.batch_tokens):
+        for batch in batches([reading.tokens for reading in readings], network.device.batch_tokens):
             chosen = [readings[index] for index in batch]
             odds[batch] = network(chosen, self.states(chosen), self.depth)[0].cpu().numpy()
         return odds
+
+
+class Classifying:
+    """The classifier's task for the training loop: all that lies above the trunk learns."""
+
+    def __init__(
+        self,
+        trunk: Trunk,
+        examples: Sequence[Example],
+        dev: Sequence[Example],
+        recipe: Recipe,
+        stage: Stage,
+    ) -> None:
+        self._trunk, self._examples, self._dev = trunk, examples, dev
+        self._recipe, self._stage = recipe, stage
+        self.network: Any = trunk.network
+        self.draws: Sequence[float] = [example.draws for example in examples]
+
+    def begin(self, start: Weights | None) -> dict[str, nn.Parameter]:
+        if start is None:
+            self.network.reset(self._trunk.depth)
+        else:
+            self.network.put(start)
+        return self._trunk.network.above(self._trunk.depth)
+
+    def loss(self, examples: Sequence[int]) -> tuple[Tensor, list[tuple[float, int]]]:
+        settings, trunk = self._recipe.loss, self._trunk
+        readings = [self._examples[index].reading for index in examples]
+        given = [self._examples[index].label for index in examples]
+        odds, pooled = self.network(readings, trunk.states(readings), trunk.depth)
+        labels = odds.new_tensor(given)
+        loss = losses.focal(odds, labels, settings.focal_gamma)
+        if settings.r_drop_weight:
+            again, _ = self.network(readings, trunk.states(readings), trunk.depth)
+            loss = (loss + losses.focal(again, labels, settings.focal_gamma)) / 2
+            loss = loss + settings.r_drop_weight * losses.r_drop(odds, again)
+        if settings.contrastive_weight:
+            pull = losses.contrastive(pooled, labels, settings.contrastive_temperature)
+            loss = loss + settings.contrastive_weight * pull
+        return loss, list(zip(odds.tolist(), given, strict=True))
+
+    def judge(self) -> tuple[float, float]:
+        odds = self._trunk.score(self._dev)
+        if not np.isfinite(odds).all():
+            return math.nan, math.nan
+        labels = np.array([example.label for example in self._dev])
+        languages = np.array([example.reading.language for example in self._dev])
+        weights = metrics.share_weights(labels, languages, self._recipe.calibration.share)
+        if self._stage.tune_threshold:
+            _, f1 = metrics.best_threshold(odds, labels, weights, languages)
+        else:
+            f1 = float(metrics.macro_f1_at(np.zeros(1), odds, labels, weights, languages)[0])
+        return f1, float(roc_auc_score(labels, odds))

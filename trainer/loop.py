@@ -1,4 +1,4 @@
-"""The one training loop. It runs stage 1 and each fold of stage 2, for every recipe."""
+"""The one training loop. It runs every stage of every recipe, for classifiers and taggers."""
 
 import logging
 import math
@@ -6,21 +6,19 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
-from torch import Tensor
+from torch import Tensor, nn
 
-from ade_core import metrics
 from ade_core.errors import UserError
 from ade_core.metrics import Array
 from ade_core.network import Weights, snapshot
 from ade_core.paths import staged
 from ade_core.progress import Progress
-from trainer import losses
-from trainer.examples import Example, Trunk
-from trainer.recipe import Recipe, Stage
+from trainer.recipe import BaseRecipe, Schedule
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +45,28 @@ class _Diverged(_Failed):
     """The steps were too large, so the next attempt takes smaller ones."""
 
 
+class Task(Protocol):
+    """What is learnt: a network, its examples, its loss and its dev set."""
+
+    network: Any
+    draws: Sequence[float]  # how often each example comes up in an epoch, on average
+
+    def begin(self, start: Weights | None) -> dict[str, nn.Parameter]:
+        """Put the starting weights in place, or draw new ones. Returns those to train."""
+
+    def loss(self, examples: Sequence[int]) -> tuple[Tensor, list[tuple[float, int]]]:
+        """The loss, and scores with their labels, by which to see that the task is being learnt."""
+
+    def judge(self) -> tuple[float, float]:
+        """The dev figure that picks the best epoch, and the dev AUC; not finite on overflow."""
+
+
 @dataclass(frozen=True)
 class Job:
     name: str
     number: int  # gives each job its own random numbers
-    stage: Stage
-    examples: Sequence[Example]
+    stage: Schedule
+    task: Task
     start: Weights | None  # None draws new weights for each attempt
 
 
@@ -73,7 +87,7 @@ class Outcome:
 
 def plan_epochs(job: Job, step_size: int, rng: np.random.Generator) -> list[list[Array]]:
     """The examples of each step of each epoch. Little data is gone through more often."""
-    draws = np.array([example.draws for example in job.examples])
+    draws = np.array(job.task.draws)
     passes = max(1, job.stage.min_steps * step_size / (draws.sum() * job.stage.epochs))
     epochs = []
     for _ in range(job.stage.epochs):
@@ -92,16 +106,12 @@ def rate_factor(step: int, steps: int, warm_up: float) -> float:
 
 
 class _Attempt:
-    def __init__(self, job: Job, recipe: Recipe, trunk: Trunk, outcome: Outcome) -> None:
-        self.job, self.recipe, self.trunk, self.outcome = job, recipe, trunk, outcome
-        self.network = network = trunk.network
+    def __init__(self, job: Job, recipe: BaseRecipe, outcome: Outcome) -> None:
+        self.job, self.recipe, self.outcome = job, recipe, outcome
+        self.network = network = job.task.network
         self._seed()
-        if job.start is None:
-            network.reset(trunk.depth)
-        else:
-            network.put(job.start)
+        self.parameters = job.task.begin(job.start)
         network.requires_grad_(False)
-        self.parameters = network.above(trunk.depth)
         self.optimiser = torch.optim.AdamW(
             [parameter.requires_grad_() for parameter in self.parameters.values()],
             betas=(0.9, recipe.optimiser.beta2),
@@ -125,32 +135,17 @@ class _Attempt:
         with staged(checkpoint) as path, path.open("wb") as file:
             torch.save(state, file)
 
-    def _loss(self, examples: Sequence[Example]) -> Tensor:
-        settings, depth = self.recipe.loss, self.trunk.depth
-        readings = [example.reading for example in examples]
-        odds, pooled = self.network(readings, self.trunk.states(readings), depth)
-        labels = odds.new_tensor([example.label for example in examples])
-        self.outcome.recent += zip(odds.tolist(), (e.label for e in examples), strict=True)
-        loss = losses.focal(odds, labels, settings.focal_gamma)
-        if settings.r_drop_weight:
-            again, _ = self.network(readings, self.trunk.states(readings), depth)
-            loss = (loss + losses.focal(again, labels, settings.focal_gamma)) / 2
-            loss = loss + settings.r_drop_weight * losses.r_drop(odds, again)
-        if settings.contrastive_weight:
-            pull = losses.contrastive(pooled, labels, settings.contrastive_temperature)
-            loss = loss + settings.contrastive_weight * pull
-        return loss
-
     def _step(self, indices: Array, steps: int) -> None:
         settings, step = self.recipe.optimiser, self.outcome.step
         self._seed(step)
         self.network.train()
         for start in range(0, len(indices), settings.batch_size):
-            batch = [self.job.examples[i] for i in indices[start : start + settings.batch_size]]
-            loss = self._loss(batch) * len(batch) / len(indices)
+            batch = indices[start : start + settings.batch_size].tolist()
+            loss, scored = self.job.task.loss(batch)
+            self.outcome.recent += scored
             if not loss.isfinite():
                 raise _Diverged("its loss overflowed")
-            self.scaler.scale(loss).backward()
+            self.scaler.scale(loss * len(batch) / len(indices)).backward()
         if settings.max_gradient_norm:
             self.scaler.unscale_(self.optimiser)
             torch.nn.utils.clip_grad_norm_(self.parameters.values(), settings.max_gradient_norm)
@@ -176,24 +171,16 @@ class _Attempt:
             raise _Failed("it ranks its training posts no better than chance")
         outcome.learning |= bool(auc >= LEARNING_AUC)
 
-    def _end_epoch(self, dev: Sequence[Example]) -> None:
-        odds, outcome = self.trunk.score(dev), self.outcome
-        if not np.isfinite(odds).all():
+    def _end_epoch(self) -> None:
+        (f1, auc), outcome = self.job.task.judge(), self.outcome
+        if not math.isfinite(f1 + auc):
             raise _Diverged("its scores overflowed")
-        labels = np.array([example.label for example in dev])
-        languages = np.array([example.reading.language for example in dev])
-        weights = metrics.share_weights(labels, languages, self.recipe.calibration.share)
-        if self.job.stage.tune_threshold:
-            _, f1 = metrics.best_threshold(odds, labels, weights, languages)
-        else:
-            f1 = float(metrics.macro_f1_at(np.zeros(1), odds, labels, weights, languages)[0])
-        auc = float(roc_auc_score(labels, odds))
         if (f1, auc) >= (max(outcome.dev_f1, default=0), outcome.dev_auc):
             outcome.weights, outcome.dev_auc = snapshot(self.parameters), auc
         outcome.dev_f1.append(f1)
-        log.info("%s, epoch %d: dev macro-F1 %.3f", self.job.name, len(outcome.dev_f1), f1)
+        log.info("%s, epoch %d: dev score %.3f", self.job.name, len(outcome.dev_f1), f1)
 
-    def run(self, dev: Sequence[Example], checkpoint: Path, progress: Progress) -> None:
+    def run(self, checkpoint: Path, progress: Progress) -> None:
         outcome, settings = self.outcome, self.recipe.optimiser
         epochs = plan_epochs(self.job, settings.batch_size * settings.accumulation, self._seed())
         plan = [(indices, indices is epoch[-1]) for epoch in epochs for indices in epoch]
@@ -203,7 +190,7 @@ class _Attempt:
             self._step(indices, len(plan))
             self._watch(len(plan))
             if ends_epoch:
-                self._end_epoch(dev)
+                self._end_epoch()
                 if len(outcome.dev_f1) - 1 - np.argmax(outcome.dev_f1) >= self.job.stage.patience:
                     break
             if ends_epoch or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
@@ -216,22 +203,20 @@ class _Attempt:
         self.save(checkpoint)
 
 
-def run_job(
-    job: Job, recipe: Recipe, trunk: Trunk, dev: Sequence[Example], work: Path, progress: Progress
-) -> Outcome:
+def run_job(job: Job, recipe: BaseRecipe, work: Path, progress: Progress) -> Outcome:
     """Train to the end, going on from a checkpoint in `work`, and starting again on failure."""
     checkpoint = work / f"job-{job.number}.pt"
     state = torch.load(checkpoint, "cpu", weights_only=True) if checkpoint.exists() else {}
     outcome = Outcome(**state.get("outcome", {}))
     while not outcome.finished:
-        attempt = _Attempt(job, recipe, trunk, outcome)
+        attempt = _Attempt(job, recipe, outcome)
         if outcome.step:
             log.info("%s resumes at step %d.", job.name, outcome.step)
-            trunk.network.put(state["weights"])
+            job.task.network.put(state["weights"])
             attempt.optimiser.load_state_dict(state["optimiser"])
             attempt.scaler.load_state_dict(state["scaler"])
         try:
-            attempt.run(dev, checkpoint, progress)
+            attempt.run(checkpoint, progress)
         except _Failed as reason:
             if outcome.attempt + 1 == ATTEMPTS:
                 raise LearntNothing(

@@ -1,9 +1,9 @@
 """Recipes: short TOML files that say what to train and how."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import (
     Field,
@@ -23,8 +23,10 @@ from ade_core.settings import (
     ModelSettings,
     Rate,
     Share,
+    TaggerSettings,
 )
 
+_Recipe = TypeVar("_Recipe", bound="BaseRecipe")
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
 
 
@@ -52,12 +54,15 @@ class OptimiserSettings(Checked):
     fp16: bool = False
 
 
-class Stage(Checked):
-    trunk: Rate = 0
+class Schedule(Checked):
     learning_rate: PositiveFloat
     epochs: PositiveInt
     min_steps: NonNegativeInt = 0
     patience: PositiveInt = 3
+
+
+class Stage(Schedule):
+    trunk: Rate = 0
     tune_threshold: bool = False
 
 
@@ -70,13 +75,16 @@ class SecondStage(Stage):
     replay: NonNegativeFloat = 0
 
 
-class Recipe(Checked):
+class BaseRecipe(Checked):
     seed: NonNegativeInt
+    optimiser: OptimiserSettings
+
+
+class Recipe(BaseRecipe):
     folds: PositiveInt
     model: ModelSettings
     data: DataSettings = DataSettings()
     loss: LossSettings
-    optimiser: OptimiserSettings
     stage1: FirstStage
     stage2: SecondStage
     calibration: CalibrationSettings
@@ -94,6 +102,28 @@ class Recipe(Checked):
             min(int(stage.trunk * in_backbone), total - 1) for stage in (self.stage1, self.stage2)
         )
         return Layers(bare=bare, shared=shared, total=total)
+
+
+class NoteSettings(Checked):
+    dev_share: Share = 0.15
+    source_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    # How often a long note's passage with no span comes up, beside one that has some.
+    empty_weight: float = Field(default=1, gt=0, le=1)
+
+
+class TaggerRecipe(BaseRecipe):
+    """A stage runs if the recipe has it and its notes are given."""
+
+    kind: Literal["tagger"]
+    start: str | None = None  # a tagger's bundle to continue from, whose model settings then hold
+    per_language: bool = False
+    choose_by: Literal["semeval", "strict"]
+    model: TaggerSettings
+    data: NoteSettings = NoteSettings()
+    masked_words: Schedule | None = None
+    lexicon: Schedule | None = None
+    general: Schedule | None = None
+    target: Schedule | None = None
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,16 +147,28 @@ def _read(name: str) -> dict[str, Any]:
     if base is None:
         return values
     if str(base) not in PRESETS:
-        raise UserError(f"The recipe {name} has an unknown base; choose {' or '.join(PRESETS)}.")
+        raise UserError(f"The recipe {name} has an unknown base; choose {', '.join(PRESETS)}.")
     return _merge(_read(base), values)
 
 
-def load_recipe(name: str = "default", *changes: Mapping[str, Any]) -> Recipe:
-    """A preset or a TOML file, with `changes` laid over it in turn."""
+def is_for_tagger(name: str) -> bool:
+    return _read(name).get("kind") == "tagger"
+
+
+def _load(kind: type[_Recipe], name: str, changes: Sequence[Mapping[str, Any]]) -> _Recipe:
     values = _read(name)
     for change in changes:
         values = _merge(values, change)
     try:
-        return Recipe.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         raise UserError(f"Mend the recipe {name}: {first_problem(error)}.") from error
+
+
+def load_recipe(name: str = "default", *changes: Mapping[str, Any]) -> Recipe:
+    """A preset or a TOML file, with `changes` laid over it in turn."""
+    return _load(Recipe, name, changes)
+
+
+def load_tagger_recipe(name: str = "tagger", *changes: Mapping[str, Any]) -> TaggerRecipe:
+    return _load(TaggerRecipe, name, changes)

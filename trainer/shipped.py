@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from ade_core.paths import ASSETS
+from ade_core.progress import Progress
 from ade_core.tables import ReadOptions, Table, read_table, write_table
 from trainer.data import Data, load_data
 from trainer.recipe import Recipe, load_recipe
@@ -44,16 +45,21 @@ def shipped_data(folder: Path, recipe: Recipe) -> Data:
         return load_data(files, recipe)
 
 
-def rebuild(folder: Path, output: Path) -> None:
+def print_progress() -> Progress:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+
     def progress(task: str, done: int, total: int) -> None:
         if done % 100 == 0:
-            print(f"{task}: {done} of {total}", file=sys.stderr)
+            logging.info("%s: %d of %d", task, done, total)
 
+    return progress
+
+
+def rebuild(folder: Path, output: Path) -> None:
     recipe = load_recipe("default", {"calibration": {"share": SHARE}})
     about = (Path(__file__).parent / "shipped_about.md").read_text(encoding="utf-8")
-    train(shipped_data(folder, recipe), recipe, output, about=about, progress=progress)
+    train(shipped_data(folder, recipe), recipe, output, about=about, progress=print_progress())
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     rebuild(*map(Path, sys.argv[1:]))

@@ -2,17 +2,14 @@
 
 import logging
 import random
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
-from safetensors.torch import save
 
-from ade_core.bundle import Bundle, check_new_folder, checksum
+from ade_core.bundle import Bundle
+from ade_core.bundle_folder import check_new_folder, checksum
 from ade_core.device import Device, pick_device
 from ade_core.encoder import count_layers
 from ade_core.ensemble import Ensemble
@@ -20,17 +17,18 @@ from ade_core.errors import UserError
 from ade_core.hub import fetch_backbone
 from ade_core.language import UNKNOWN
 from ade_core.manifest import FORMAT, SHARED_WEIGHTS, Manifest, Training, fold_weights
-from ade_core.network import Network, Weights, snapshot
+from ade_core.network import Network, Weights, snapshot, stored
 from ade_core.posts import Post, subset_of, with_language
 from ade_core.progress import Progress, silent
 from ade_core.scores import Scores
 from ade_core.windows import Reader
 from trainer.augment import join_posts
 from trainer.data import Data
-from trainer.examples import Example, Trunk, make_examples
-from trainer.loop import Job, LearntNothing, Outcome, run_job
+from trainer.examples import Classifying, Example, Trunk, make_examples
+from trainer.loop import Job, Outcome, run_job
 from trainer.recipe import Recipe
 from trainer.splits import apart_from, divide
+from trainer.work import work_folder
 
 log = logging.getLogger(__name__)
 
@@ -65,43 +63,6 @@ def fold_posts(data: Data, recipe: Recipe) -> list[list[Post]]:
     return folds
 
 
-def _clear(work: Path, run: str) -> None:
-    """Remove only what this run made: the user may have had a folder of that name."""
-    shutil.rmtree(work / run)
-    (work / "lock").unlink(missing_ok=True)
-    if not any(work.iterdir()):
-        work.rmdir()
-
-
-@contextmanager
-def _work_folder(output: Path, data: Data, recipe: Recipe) -> Iterator[Path]:
-    """A folder of checkpoints that outlives a kill, and that only the same run may take up."""
-    work = output.with_name(f"{output.name}.work")
-    run = checksum(repr((recipe, data)).encode(errors="replace"))[:16]
-    lock = FileLock(work / "lock", timeout=0)
-    try:
-        work.mkdir(parents=True, exist_ok=True)
-        held = lock.acquire()
-    except Timeout as error:
-        raise UserError(f"Another run is training {output}; wait, or choose another.") from error
-    except OSError as error:
-        raise UserError(f"Cannot write {work} ({error.strerror}); choose another place.") from error
-    with held:
-        if any(path.parent.name != run for path in work.glob("*/*.pt")):
-            raise UserError(
-                f"{work} holds an unfinished run with other data or settings; delete that folder "
-                "or choose another output."
-            )
-        (work / run).mkdir(exist_ok=True)
-        try:
-            yield work / run
-        except LearntNothing:
-            lock.release()
-            _clear(work, run)
-            raise
-    _clear(work, run)
-
-
 def _run_stages(
     network: Network,
     reader: Reader,
@@ -118,19 +79,20 @@ def _run_stages(
     first, *folds = jobs
     outcomes = {}
     if first:
-        job = Job("Stage 1", 0, recipe.stage1, examples(first), start=None)
-        outcomes[job.name] = run_job(job, recipe, Trunk(network, layers.bare), dev, work, progress)
-        network.put(outcomes[job.name].weights)
+        task = Classifying(Trunk(network, layers.bare), examples(first), dev, recipe, recipe.stage1)
+        job = Job("Stage 1", 0, recipe.stage1, task, start=None)
+        outcomes[job.name] = run_job(job, recipe, work, progress)
+        del task, job  # and with them the trunk's output
+        network.put(outcomes["Stage 1"].weights)
     else:
         log.info("Stage 1 is skipped, as no adaptation posts were given (--adapt).")
     start = snapshot(network.above(layers.shared)) if first else None
     shared = snapshot(dict(network.adapters(range(layers.shared))))
     weights, trunk = {SHARED_WEIGHTS: shared}, Trunk(network, layers.shared)
     for fold, posts in enumerate(folds):
-        job = Job(
-            f"Fold {fold + 1} of {len(folds)}", fold + 1, recipe.stage2, examples(posts), start
-        )
-        outcomes[job.name] = run_job(job, recipe, trunk, dev, work, progress)
+        task = Classifying(trunk, examples(posts), dev, recipe, recipe.stage2)
+        job = Job(f"Fold {fold + 1} of {len(folds)}", fold + 1, recipe.stage2, task, start)
+        outcomes[job.name] = run_job(job, recipe, work, progress)
         weights[fold_weights(fold)] = outcomes[job.name].weights
     return outcomes, weights
 
@@ -175,14 +137,11 @@ def train(
     network, reader = Network(backbone, model, layers, languages, chosen), Reader(backbone, model)
     log.info("Training on %s with %d posts.", chosen, len(data.train) + len(data.adaptation))
 
-    with _work_folder(output, data, recipe) as work:
+    with work_folder(output, data, recipe) as work:
         dev = list(map(with_language, data.dev))
         outcomes, weights = _run_stages(network, reader, jobs, dev, recipe, work, progress)
         del network
-        files = {
-            file: save({name: value.half() for name, value in tensors.items()})
-            for file, tensors in weights.items()
-        }
+        files = {file: stored(tensors) for file, tensors in weights.items()}
         manifest = Manifest(
             format=FORMAT,
             kind="classifier",

@@ -44,7 +44,7 @@ def train(
     device: o.Device = None,
 ) -> None:
     """Train a fold ensemble. The same command resumes a run that was stopped."""
-    from ade_core.bundle import check_new_folder
+    from ade_core.bundle_folder import check_new_folder
     from ade_core.report import write_report
     from ade_core.tables import ReadOptions
     from trainer.data import load_data
@@ -92,7 +92,8 @@ def calibrate(
     rows are used.
     """
     from ade_app.workflows import labelled_posts, score_labelled
-    from ade_core.bundle import Bundle, check_new_folder
+    from ade_core.bundle import Bundle
+    from ade_core.bundle_folder import check_new_folder
     from ade_core.calibration import require_both_labels
     from ade_core.report import write_report
     from ade_core.tables import ReadOptions

@@ -1,0 +1,1 @@
+"""Marking drugs, diseases and effects."""
