@@ -17,6 +17,7 @@ from ade_core.progress import Progress
 from ade_core.scores import Scores
 from ade_core.tables import ReadOptions, Table, read_table
 
+ANSWER_COLUMNS = ("ade_probability", "ade_label", "ade_language", "ade_note")
 log = logging.getLogger(__name__)
 
 
@@ -32,17 +33,13 @@ def answer(prediction: Prediction) -> dict[str, object]:
     return {name: getattr(prediction, name) for name in (*fields, "fold_probabilities")}
 
 
+def answer_cells(p: Prediction) -> list[object]:
+    return [None if p.probability is None else round(p.probability, 6), p.label, p.language, p.note]
+
+
 def with_answers(table: Table, predictions: Sequence[Prediction]) -> Table:
-    return table.adding(
-        {
-            "ade_probability": [
-                None if p.probability is None else round(p.probability, 6) for p in predictions
-            ],
-            "ade_label": [p.label for p in predictions],
-            "ade_language": [p.language for p in predictions],
-            "ade_note": [p.note for p in predictions],
-        }
-    )
+    rows = list(map(answer_cells, predictions))
+    return table.adding({name: [row[i] for row in rows] for i, name in enumerate(ANSWER_COLUMNS)})
 
 
 def submission_ids(table: Table) -> list[str]:

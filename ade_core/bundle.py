@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import ValidationError, model_validator
 
-from ade_core.bundle_folder import MANIFEST, BundleFolder, write_bundle
+from ade_core.bundle_folder import MANIFEST, BundleFolder, checksum, write_bundle
 from ade_core.calibration import Calibration, calibrate
 from ade_core.card import write_card
 from ade_core.errors import UserError, first_problem
@@ -32,7 +32,7 @@ class _StoredScores(Checked):
         return self
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bundle:
     manifest: Manifest
     weights: dict[str, bytes]  # safetensors, by file name
@@ -67,6 +67,12 @@ class Bundle:
         asked = {"share": share, "recall": recall}
         changes = {k: v for k, v in asked.items() if v not in (None, getattr(current, k))}
         return self.recalibrated(None, **changes) if changes else self
+
+    @property
+    def identity(self) -> str:
+        """Its name, and a digest of all that its answers depend on."""
+        parts = self.manifest.checksums, self.manifest.model, self.calibration
+        return f"{self.manifest.name}@{checksum(repr(parts).encode())[:12]}"
 
     @property
     def card(self) -> str:

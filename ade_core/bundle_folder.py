@@ -27,7 +27,7 @@ def checksum(content: bytes) -> str:
 
 def check_new_folder(folder: Path) -> None:
     if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        raise UserError(f"{folder} exists already; choose a new folder for the bundle.")
+        raise UserError(f"{folder} exists already; choose a new folder.")
 
 
 def write_bundle(folder: Path, weights: Mapping[str, bytes], texts: Mapping[str, str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from pydantic import Field, PositiveFloat
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ade_core import metrics
 from ade_core.errors import UserError
@@ -15,6 +15,7 @@ from ade_core.settings import CalibrationSettings, Checked, LanguageCode
 
 _SLOPES = (0.05, 20.0)
 _PARTS = 5
+_PRIOR_SPREADS = np.array([0.15, 0.3])  # of the log of the slope, and of the bias
 
 
 class Scale(Checked):
@@ -38,6 +39,11 @@ class Calibration(Checked):
     def probabilities(self, odds: Array, languages: Array) -> Array:
         temperature, bias = (self._per_post(languages, name) for name in ("temperature", "bias"))
         return np.asarray(expit(odds / temperature + bias))
+
+    def deciding_odds(self, languages: Array) -> Array:
+        """The uncalibrated log-odds at which the verdict turns."""
+        temperature, bias = (self._per_post(languages, name) for name in ("temperature", "bias"))
+        return np.asarray((logit(self.thresholds(languages)) - bias) * temperature)
 
     def thresholds(self, languages: Array) -> Array:
         return self._per_post(languages, "threshold")
@@ -115,6 +121,32 @@ def calibrate(scores: Scores, settings: CalibrationSettings) -> Calibration:
         overall=finished(scaled.overall, None),
         languages={name: finished(scaled.languages[name], mix) for name, mix in mixes.items()},
     )
+
+
+def adjusted(calibration: Calibration, scores: Scores) -> Calibration:
+    """Move each language's scale toward these posts, by as much as their number warrants.
+
+    It is the most probable scale under a normal prior around the old one. Thresholds are
+    probabilities, and stay.
+    """
+
+    def moved(old: Scale, odds: Array, labels: Array) -> Scale:
+        before = odds / old.temperature + old.bias
+
+        def loss(change: Array) -> float:
+            after = before * np.exp(change[0]) + change[1]
+            misfit = np.sum(np.logaddexp(0, after) - labels * after)
+            return float(misfit + np.sum((change / _PRIOR_SPREADS) ** 2) / 2)
+
+        stretch, shift = minimize(loss, [0.0, 0.0], bounds=[(-2, 2), (None, None)]).x
+        temperature, bias = old.temperature / np.exp(stretch), old.bias * np.exp(stretch) + shift
+        return Scale(temperature=temperature, bias=bias, threshold=old.threshold)
+
+    languages = dict(calibration.languages)
+    for name in map(str, np.unique(scores.languages)):
+        own = scores[scores.languages == name]
+        languages[name] = moved(languages.get(name, calibration.overall), own.odds, own.labels)
+    return calibration.model_copy(update={"languages": languages})
 
 
 def cross_fit(scores: Scores, settings: CalibrationSettings) -> tuple[Array, Array] | None:

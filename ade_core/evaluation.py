@@ -60,7 +60,7 @@ class Evaluation(Summary):
     cross_fitted: Summary | None
 
 
-def _estimate(draws: Array) -> Estimate:
+def estimate(draws: Array) -> Estimate:
     """From the figure on the posts themselves, followed by its value on each resample."""
     low, high = np.percentile(draws[1:], [2.5, 97.5])
     return Estimate(value=draws[0], low=low, high=high)
@@ -77,10 +77,7 @@ def _draw_counts(cells: Array, weights: Array, rng: np.random.Generator) -> Arra
     return np.asarray((drawn * kinds[:, 1]) @ np.eye(4)[kinds[:, 0].astype(int)])
 
 
-def summarise(
-    scores: Scores, probabilities: Array, verdicts: Array, share: float | None
-) -> Summary:
-    weights = metrics.share_weights(scores.labels, scores.subsets, share)
+def summarise(scores: Scores, probabilities: Array, verdicts: Array, weights: Array) -> Summary:
     cells = metrics.cells(scores.labels, verdicts)
     rng = np.random.default_rng(0)
 
@@ -95,9 +92,9 @@ def summarise(
             fp=fp,
             fn=fn,
             tp=tp,
-            precision=_estimate(precision),
-            recall=_estimate(recall),
-            f1=_estimate(f1),
+            precision=estimate(precision),
+            recall=estimate(recall),
+            f1=estimate(f1),
             average_precision=metrics.average_precision(*judged),
             calibration_error=metrics.calibration_error(*judged),
             flagged=np.average(verdicts[rows], weights=weights[rows]),
@@ -112,7 +109,7 @@ def summarise(
     return Summary(
         languages={name: figures for name, (figures, _) in measured.items()},
         pooled=measure(counted)[0],
-        macro_f1=_estimate(np.mean(means, axis=0) if means else np.zeros(2)),
+        macro_f1=estimate(np.mean(means, axis=0) if means else np.zeros(2)),
     )
 
 
@@ -120,11 +117,12 @@ def evaluate(
     scores: Scores, calibration: Calibration, *, share: float | None = None, tuned: bool = False
 ) -> Evaluation:
     """With `share`, posts are weighted as if that much of each language were ADEs."""
+    weights = metrics.share_weights(scores.labels, scores.subsets, share)
 
     def summary(odds: Array) -> Summary:
         probabilities = calibration.probabilities(odds, scores.languages)
         verdicts = probabilities >= calibration.thresholds(scores.languages)
-        return summarise(scores, probabilities, verdicts, share)
+        return summarise(scores, probabilities, verdicts, weights)
 
     held_out = cross_fit(scores, calibration.settings) if tuned else None
     return Evaluation(
@@ -132,5 +130,5 @@ def evaluate(
         share=share,
         fold_macro_f1=[summary(odds).macro_f1.value for odds in scores.fold_odds.T],
         tuned=tuned,
-        cross_fitted=summarise(scores, *held_out, share) if held_out else None,
+        cross_fitted=summarise(scores, *held_out, weights) if held_out else None,
     )

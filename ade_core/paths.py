@@ -22,12 +22,12 @@ def check_output(output: Path, *inputs: Path) -> None:
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
+def staged(target: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yield a path to write a file or folder at, which becomes `target` if the block succeeds."""
     try:
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=".ade-", dir=target.parent))
+        stage = Path(tempfile.mkdtemp(prefix=".ade-", dir=scratch or target.parent))
         try:
             yield stage / target.name
             (stage / target.name).replace(target)

@@ -12,7 +12,7 @@ from ade_core.tables.table import as_text
 from ade_core.text import words_only
 
 MAX_CHARACTERS = 100_000
-_WORDS = {"": None, "yes": 1, "no": 0, "true": 1, "false": 0}
+_WORDS = {"": None, "yes": 1, "no": 0, "true": 1, "false": 0, "ade": 1, "no ade": 0}
 _SPLITS = {"valid": "dev", "validation": "dev", "val": "dev", "development": "dev"}
 
 
@@ -47,13 +47,13 @@ def with_language(post: Post) -> Post:
     return replace(post, text=text, language=language_code(post.language) or detect_language(text))
 
 
-def _read_labels(table: Table) -> list[int | None]:
+def read_labels(table: Table) -> list[int | None]:
     if table.find("label") is None:
         raise UserError(f"{table.name} has no 'label' column; add one with 1 for an ADE, else 0.")
     labels: list[int | None] = []
     for number, cell in zip(table.row_numbers, table.texts("label"), strict=True):
         value = unicodedata.normalize("NFKC", cell).strip().lower()
-        if re.fullmatch(r"[01]([.,]0+)?", value):
+        if re.fullmatch(r"[01]([.,]0+)?(e[+-]?0+)?", value):
             labels.append(int(value[0]))
         elif value in _WORDS:
             labels.append(_WORDS[value])
@@ -72,7 +72,7 @@ def table_posts(table: Table, text_column: str, *, labelled: bool = False) -> li
             f"{table.name} has no column '{text_column}' (it has: {names}); put that name above "
             "the posts, or name their column with --text-column."
         )
-    labels = _read_labels(table) if labelled else None
+    labels = read_labels(table) if labelled else None
     used = {table.find(name) for name in (text_column, "language", "label")}
     others = {name.strip().lower(): table.texts(name) for name in table.columns if name not in used}
     rows = zip(table.texts(text_column), table.texts("language"), strict=True)

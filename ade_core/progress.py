@@ -9,3 +9,8 @@ Progress = Callable[[str, int, int], None]
 
 def silent(task: str, done: int, total: int) -> None:
     pass
+
+
+def part_of(progress: Progress, task: str, before: int, size: int, total: int) -> Progress:
+    """Reports a piece of work as `size` of a larger task's `total`, after `before` are done."""
+    return lambda _, done, whole: progress(task, before + size * done // (whole or 1), total)

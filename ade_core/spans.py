@@ -9,7 +9,7 @@ from typing import Self
 TYPES = ("DRUG", "DISEASE", "EFFECT")
 # Scripts that put no space between words, so that a word's edge cannot be seen.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]")  # fmt: skip  # noqa: E501
-_BRACKETS = dict(["()", "[]", "{}", "（）", "「」", "『』", "【】", "«»", "“”"])
+_BRACKETS = dict(zip("([{（「『【«“", ")]}）」』】»”", strict=True))
 _OPENERS = {closer: opener for opener, closer in _BRACKETS.items()}
 _UNIT = re.compile(r"(?<![^\W\d])(?:mg|mcg|µg|ml|gr|spp?)\.\Z", re.IGNORECASE)
 

@@ -1,6 +1,5 @@
 """The tagger: texts in, spans out."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from ade_core.device import Device, pick_device
 from ade_core.hub import fetch_backbone
 from ade_core.network import fitting_weights
 from ade_core.posts import Post, as_posts, why_unreadable, with_language
-from ade_core.progress import Progress, silent
+from ade_core.progress import Progress, part_of, silent
 from ade_core.spans import Span
 from ade_core.tagging.bundle import TaggerBundle, TaggerManifest, tagger_weights
 from ade_core.tagging.network import TagNetwork
@@ -37,7 +36,7 @@ class Tagger:
         device: Device,
         progress: Progress = silent,
     ) -> None:
-        self.manifest, self._turn = manifest, threading.Lock()
+        self.manifest = manifest
         backbone = fetch_backbone(manifest.model.backbone, progress)
         self._networks = {}
         for model in manifest.models:
@@ -80,16 +79,12 @@ class Tagger:
         for model, text in wanted:
             groups[model, total // _GROUP_CHARACTERS].append(text)
             total += len(text)
-        found, done = {}, 0
+        found: dict[tuple[str, str], tuple[Span, ...]] = {}
+        done = 0
         for (model, _), group in groups.items():
             size = sum(map(len, group))
-
-            def report(
-                task: str, part: int, whole: int, done: int = done, size: int = size
-            ) -> None:
-                progress("Marking spans, characters", done + size * part // (whole or 1), total)
-
-            marked = self._networks[model].mark(group, report, self._turn)
+            report = part_of(progress, "Marking spans, characters", done, size, total)
+            marked = self._networks[model].mark(group, report)
             found |= {
                 (model, text): tuple(spans) for text, spans in zip(group, marked, strict=True)
             }

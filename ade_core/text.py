@@ -1,11 +1,18 @@
 """Small facts about the text of a post."""
 
+import hashlib
 import re
 import unicodedata
 
 # ASCII only, since Japanese and Chinese put no space between a link and the next word.
 LINK = re.compile(r"(?:https?://|www\.)[!-~]+", re.IGNORECASE)
 HANDLE = re.compile(r"(?<![A-Za-z0-9])@[A-Za-z0-9_]+")
+_EMAIL = re.compile(r"[A-Za-zÀ-ɏ0-9._%+-]{1,64}[@＠][A-Za-zÀ-ɏ0-9-]+(?:\.[A-Za-z0-9-]+)+")
+_PHONE = re.compile(r"[+(]{0,2}\d(?:[ ()./\u00a0－-]{0,3}\d){6,}")
+# Dates, spans of years, and ranges of doses.
+_NO_PHONE = re.compile(
+    r"\d\d?[./-]\d\d?[./-]\d{4}|\d{4}[./-]\d\d?[./-]\d\d?|(19|20)\d\d ?[-/] ?(19|20)\d\d"
+)
 _SENTENCE = re.compile(
     r"\S.*?(?:(?<![.!?؟…])[.!?؟…]++[\"'”»)]*+(?=\s)|[。！？]+[」』”）]*|(?=[\r\n]|\Z))"
 )
@@ -19,6 +26,24 @@ def fingerprint(text: str) -> str:
     """Equal for copies of a text that differ in case, spacing, punctuation, links or handles."""
     folded = unicodedata.normalize("NFKC", words_only(text)).casefold()
     return "".join(filter(str.isalnum, folded)) or text
+
+
+def masked(text: str) -> str:
+    """With e-mail addresses, phone numbers, handles and links starred out, at the same length."""
+    for pattern in (_EMAIL, LINK, HANDLE):
+        text = pattern.sub(lambda match: "*" * len(match[0]), text)
+
+    def phone(match: re.Match[str]) -> str:
+        enough = sum(map(str.isdigit, match[0])) >= 7 and not _NO_PHONE.fullmatch(match[0])
+        return "*" * len(match[0]) if enough else match[0]
+
+    return _PHONE.sub(phone, text)
+
+
+def text_draw(text: str) -> float:
+    """A number from 0 to 1 that looks random, and is always the same for a text and its copies."""
+    digest = hashlib.sha256(fingerprint(text).encode(errors="replace")).digest()
+    return int.from_bytes(digest[-6:]) / 2**48
 
 
 def sentences(text: str) -> list[tuple[int, int]]:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from ade_core.posts import Post, table_posts
 from ade_core.tables import ReadOptions, read_table
-from trainer.shipped import model_labelled, own_files
+from trainer.corpus import own_files
+from trainer.shipped import model_labelled
 
 HERE = Path(__file__).parent
 

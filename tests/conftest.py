@@ -5,11 +5,16 @@ import torch
 from hypothesis import settings
 
 from ade_app.cli import main
-from ade_core import Classifier
+from ade_core import Classifier, Tagger
+from ade_core.tables import ReadOptions
+from ade_core.tagging.files import read_notes
+from storage.database import Database
 from tests import tiny
 from trainer.data import load_data
-from trainer.recipe import load_recipe
+from trainer.recipe import load_recipe, load_tagger_recipe
 from trainer.stages import train
+from trainer.tagging.data import arrange
+from trainer.tagging.stages import train_tagger
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -44,6 +49,55 @@ def bundle_folder(tmp_path_factory, quick, posts_file):
 @pytest.fixture(scope="session")
 def classifier(bundle_folder):
     return Classifier.load(bundle_folder)
+
+
+@pytest.fixture(scope="session")
+def notes_file(tmp_path_factory):
+    return tiny.write_notes(tmp_path_factory.mktemp("data") / "notes.jsonl", tiny.make_rows(200))
+
+
+@pytest.fixture(scope="session")
+def quick_tagger(encoder):
+    backbone = {"model": {"backbone": str(encoder)}}
+    return lambda name="tagger", **changes: load_tagger_recipe(
+        name, tiny.QUICK_TAGGER, backbone, changes
+    )
+
+
+@pytest.fixture(scope="session")
+def tagger_folder(tmp_path_factory, quick_tagger, notes_file):
+    folder, recipe = tmp_path_factory.mktemp("bundles") / "tiny-tagger", quick_tagger()
+    train_tagger(arrange(read_notes(notes_file, ReadOptions()), recipe), recipe, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tagger(tagger_folder):
+    return Tagger.load(tagger_folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_real_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ADE_HOME", str(tmp_path_factory.mktemp("home")))
+        for name in ("ADE_MODEL", "ADE_TAGGER", "ADE_PASSWORD", "ADE_LASTING", "RAY_ADDRESS"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture
+def home(tmp_path_factory, monkeypatch):
+    """An empty ADE_HOME of the test's own."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("ADE_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture
+def database(home):
+    opened = Database()
+    yield opened
+    opened.close()
 
 
 @pytest.fixture

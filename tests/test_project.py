@@ -6,14 +6,16 @@ import tomllib
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from ade_app.retraining import activate
 from ade_core import Classifier
 from ade_core import bundle as bundles
 from ade_core.language import MAIN_LANGUAGES, detect_language
-from ade_core.paths import SHIPPED_CLASSIFIER
+from ade_core.paths import ASSETS
 from ade_core.text import fingerprint
 from benchmarks.corpora import corpus
+from trainer.corpus import own_files
 from trainer.recipe import load_recipe
-from trainer.shipped import SHARE, own_files
+from trainer.shipped import SHARE
 
 ROOT = Path(__file__).parent.parent
 OWN = [json.loads(line) for path in own_files() for line in path.read_bytes().splitlines()]
@@ -56,12 +58,13 @@ def test_the_shipped_bundle_is_whole_small_and_of_the_default_recipe():
     recipe = load_recipe("default", {"calibration": {"share": SHARE}})
     assert bundle.manifest.training.recipe == recipe.model_dump(mode="json")
     assert set(MAIN_LANGUAGES) <= set(bundle.manifest.languages)
-    assert bundle.card + "\n" == (SHIPPED_CLASSIFIER / "README.md").read_text(encoding="utf-8")
+    assert bundle.card + "\n" == (ASSETS / "classifier/README.md").read_text(encoding="utf-8")
     assert sum(map(len, bundle.weights.values())) < 50e6
 
 
-def test_the_documented_python_example_and_recipe(bundle_folder, monkeypatch, tmp_path):
-    monkeypatch.setattr(bundles, "SHIPPED_CLASSIFIER", bundle_folder)
+def test_the_documented_python_example_and_recipe(bundle_folder, tagger_folder, home, tmp_path):
+    for folder in (bundle_folder, tagger_folder):
+        activate(str(folder))
     names = {}
     exec(documented("reference.md", "python")[0], names)
     assert isinstance(names["careful"], Classifier)

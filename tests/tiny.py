@@ -1,7 +1,9 @@
 """A tiny encoder, and posts simple enough for it to learn in seconds."""
 
 import csv
+import json
 import random
+import re
 
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
@@ -35,7 +37,7 @@ def make_encoder(folder):
     splitter = pre_tokenizers.Whitespace()
     text = " ".join([*DRUGS, *(p for kinds in PHRASES.values() for kind in kinds for p in kind)])
     words = {word for word, _ in splitter.pre_tokenize_str(f"{text} . [ ] lang_en lang_de".lower())}
-    tokens = ["<s>", "<pad>", "</s>", "<unk>", *sorted(words)]
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", *sorted(words), "<mask>"]
     tokenizer = Tokenizer(models.WordLevel({t: i for i, t in enumerate(tokens)}, "<unk>"))
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Lowercase(), splitter
     PreTrainedTokenizerFast(
@@ -43,6 +45,7 @@ def make_encoder(folder):
         cls_token="<s>",
         pad_token="<pad>",
         sep_token="</s>",
+        mask_token="<mask>",
         unk_token="<unk>",
     ).save_pretrained(folder)
     torch.manual_seed(0)
@@ -70,6 +73,30 @@ def make_rows(count, seed=0):
         text = ". ".join(parts) + "."
         rows.setdefault(text, {"id": len(rows), "text": text, "language": language, "label": label})
     return list(rows.values())
+
+
+ENTITIES = {
+    "DRUG": "|".join(DRUGS),
+    "EFFECT": "a rash|dizzy|cramps|Ausschlag|schwindlig|Krämpfe",
+    "DISEASE": "rash|Ausschlag",  # within an EFFECT, so that types overlap
+}
+QUICK_TAGGER = {
+    "model": {"window": 32, "overlap": 8, "depth": 1, "trunk": 0, "head_width": 32},
+    "target": {"learning_rate": 8e-3, "min_steps": 120},
+}
+
+
+def spans_in(text):
+    found = (
+        (label, m) for label, words in ENTITIES.items() for m in re.finditer(words, text, re.I)
+    )
+    return [{"start": m.start(), "end": m.end(), "label": label} for label, m in found]
+
+
+def write_notes(path, rows):
+    lines = (json.dumps(row | {"spans": spans_in(row["text"])}) + "\n" for row in rows)
+    path.write_text("".join(lines))
+    return path
 
 
 def write_csv(path, rows):

@@ -5,22 +5,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ade_core.paths import ASSETS
 from ade_core.progress import Progress
 from ade_core.tables import ReadOptions, Table, read_table, write_table
+from trainer.corpus import CORPUS, own_files
 from trainer.data import Data, load_data
 from trainer.recipe import Recipe, load_recipe
 from trainer.stages import train
 
-CORPUS = ASSETS / "corpus"
 SHARE = 0.06
 PUBLIC_CORPORA = ("psytar", "ruadrect", "rudrec", "rudrec_reviews", "spanish_adr")
 # The Persian questions may be measured on, but their terms allow no shipped weights.
 TRAINABLE_LANGUAGES = ("ja", "zh")
-
-
-def own_files() -> list[Path]:
-    return sorted(CORPUS.glob("*.jsonl"))
 
 
 def model_labelled(folder: Path, language: str) -> Table:

@@ -3,26 +3,52 @@
 import io
 import logging
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import typer
 
-from ade_app.cli import scoring, training
+from ade_app.cli import labelling, models, review, scoring, tagging, training
 from ade_app.cli.terminal import Notices
 from ade_core.errors import UserError
 
-app = typer.Typer(
+
+def _commands(*functions: Callable[..., None], **settings: Any) -> typer.Typer:
+    # A pretty traceback can print local variables, and so posts.
+    group = typer.Typer(
+        add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, **settings
+    )
+    for function in functions:
+        group.command(function.__name__.rstrip("_"))(function)
+    return group
+
+
+app = _commands(
+    *(scoring.app, scoring.classify, labelling.label, tagging.tag, scoring.evaluate),
+    *(training.calibrate, training.train, training.translate, models.retrain, models.deploy),
     help="Find adverse drug events (ADEs) in what patients write, in any language.",
     no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    # A pretty traceback can print local variables, and so posts.
-    pretty_exceptions_enable=False,
 )
-for command in (
-    *(scoring.app, scoring.classify, scoring.label, scoring.evaluate),
-    *(training.calibrate, training.train, training.translate),
-):
-    app.command()(command)
+app.add_typer(
+    _commands(
+        review.add,
+        review.import_,
+        review.export,
+        review.backup,
+        review.list_,
+        review.delete,
+        review.rescore,
+    ),
+    name="review",
+    help="Put posts and reviews into the store, and take them out.",
+    no_args_is_help=True,
+)
+app.add_typer(
+    _commands(models.list_, models.activate, models.back, models.push),
+    name="models",
+    callback=models.listing,
+    invoke_without_command=True,
+)
 
 
 def main() -> None:

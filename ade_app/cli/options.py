@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import BadParameter, Option
@@ -12,10 +13,18 @@ def _share(value: float | None) -> float | None:
 
 
 Model = Annotated[
-    str | None, Option(envvar="ADE_MODEL", help="A bundle's folder or Hub id. [default: shipped]")
+    str | None, Option(envvar="ADE_MODEL", help="A bundle's folder or Hub id. [default: active]")
 ]
+Tagger = Annotated[
+    str | None, Option(envvar="ADE_TAGGER", help="A tagger's folder or Hub id. [default: active]")
+]
+Output = Annotated[Path, Option("--output", "-o", help="Its extension gives its format.")]
+Verbatim = Annotated[
+    bool, Option("--verbatim", help="Put no apostrophe before a formula in CSV and TSV.")
+]
+Texts = Annotated[Path | None, Option(help="The .txt notes that a MultiCardioNER TSV points into.")]
 Device = Annotated[str | None, Option(help="cuda, mps or cpu. [default: the best at hand]")]
-Exact = Annotated[bool, Option("--exact", help="Score in float32.")]
+Exact = Annotated[bool, Option("--exact", help="Run every fold on every post, in float32.")]
 Language = Annotated[str | None, Option(help="The language of all posts. [default: detected]")]
 Share = Annotated[
     float | None, Option(callback=_share, help="The share of ADEs among your posts, such as 0.06.")

@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from ade_app.cli import options as o
+from ade_app.cli.tagging import lexicon_notes, read_all
 from ade_app.cli.terminal import Bars
+from ade_core.errors import UserError
 from ade_core.paths import check_output
 
 log = logging.getLogger(__name__)
@@ -20,15 +22,25 @@ def _given(**values: object) -> dict[str, object]:
 
 
 def train(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Tables with text and label.")],
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Tables with text and label, or marked notes.")
+    ],
     output: NewBundle,
-    recipe: Annotated[str, Option(help="default, paper, or a TOML file.")] = "default",
+    recipe: Annotated[
+        str, Option(help="default, paper, tagger, tagger-paper, or a TOML file.")
+    ] = "default",
     dev: Annotated[
         list[Path] | None, Option(help="Dev posts; may be repeated. [default: split off]")
     ] = None,
     adapt: Annotated[
-        list[Path] | None, Option(help="Posts for stage 1, less like the target; may be repeated.")
+        list[Path] | None, Option(help="Data less like the target, learnt first; may be repeated.")
     ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, Option(help="For a tagger: plain notes, for masked words and --lexicon.")
+    ] = None,
+    lexicon: Annotated[Path | None, Option(help="For a tagger: names and their types.")] = None,
+    start: Annotated[str | None, Option(help="A tagger's bundle to continue from.")] = None,
+    texts: o.Texts = None,
     backbone: Annotated[str | None, Option(help="Instead of the recipe's encoder.")] = None,
     seed: Annotated[int | None, Option(help="Instead of the recipe's seed.")] = None,
     share: o.Share = None,
@@ -43,28 +55,52 @@ def train(
     sheet: o.Sheet = None,
     device: o.Device = None,
 ) -> None:
-    """Train a fold ensemble. The same command resumes a run that was stopped."""
+    """Train a classifier or a tagger. The same command resumes a run that was stopped."""
     from ade_core.bundle_folder import check_new_folder
     from ade_core.report import write_report
-    from ade_core.tables import ReadOptions
-    from trainer.data import load_data
-    from trainer.recipe import load_recipe
+    from ade_core.tables import ReadOptions, read_text
+    from trainer.recipe import is_for_tagger, load_recipe, load_tagger_recipe
 
     check_new_folder(output)
-    changes = _given(seed=seed, model=_given(backbone=backbone), calibration=_given(share=share))
-    settings = load_recipe(recipe, changes)
+    changes = _given(seed=seed, model=_given(backbone=backbone))
     reading = ReadOptions(text_column=text_column, encoding=encoding, sheet=sheet)
-    data = load_data(
-        files, settings, dev_files=dev or (), adaptation_files=adapt or (), options=reading
-    )
-    words = about.read_text(encoding="utf-8-sig", errors="replace") if about else ""
+    words = read_text(about) if about else ""
+    if is_for_tagger(recipe):
+        from trainer.tagging.data import arrange
 
-    from trainer import stages
+        if share:
+            raise UserError("--share is for a classifier; leave it out.")
+        plan = load_tagger_recipe(recipe, changes, _given(start=start))
+        target, held, general, plain = (
+            read_all(p, reading, texts) for p in (files, dev, adapt, unlabelled)
+        )
+        extra = lexicon_notes(lexicon, plain)
+        notes = arrange(target, plan, dev=held, general=general, by_lexicon=extra, unlabelled=plain)
 
-    with Bars() as bars:
-        bundle = stages.train(data, settings, output, about=words, device=device, progress=bars)
-    print(write_report(bundle.evaluation))
-    log.info("Wrote %s. See it with: ade app --model %s", output, output)
+        from trainer.tagging.stages import train_tagger
+
+        with Bars() as bars:
+            print(
+                train_tagger(
+                    notes, plan, output, about=words, device=device, progress=bars
+                ).evaluation
+            )
+    else:
+        from trainer.data import load_data
+
+        if unlabelled or lexicon or start or texts:
+            raise UserError("One of these options is for a tagger; add --recipe tagger.")
+        settings = load_recipe(recipe, changes, {"calibration": _given(share=share)})
+        data = load_data(
+            files, settings, dev_files=dev or (), adaptation_files=adapt or (), options=reading
+        )
+
+        from trainer import stages
+
+        with Bars() as bars:
+            bundle = stages.train(data, settings, output, about=words, device=device, progress=bars)
+        print(write_report(bundle.evaluation))
+    log.info("Wrote %s. To use it: ade models activate %s", output, output)
 
 
 def calibrate(
@@ -115,7 +151,7 @@ def calibrate(
 
 def translate(
     file: Annotated[Path, Argument(help="A table with text and label.")],
-    output: Annotated[Path, Option("--output", "-o", help="Its extension gives its format.")],
+    output: o.Output,
     to: Annotated[list[str], Option(help="A language to translate into; may be repeated.")],
     model: Annotated[str, Option(help="A translation model's folder or Hub id.")],
     language: o.Language = None,
@@ -133,7 +169,7 @@ def translate(
     check_output(output, file)
     reading = tables.ReadOptions(text_column=text_column, encoding=encoding, sheet=sheet)
     table = tables.read_table(file, reading)
-    tables.check_writable(table, output)
+    tables.check_writable([table], output)
 
     from trainer.translation import translate_table
 

@@ -1,17 +1,24 @@
-"""The page: a module for each tab, and the HTTP endpoint."""
+"""The page: a module for each tab, and the HTTP endpoints."""
 
 import logging
+import os
+import signal
+from pathlib import Path
 
 import gradio as gr
+from gradio.utils import get_space
+from starlette.routing import Mount
 
-from ade_app.web import api, batch, classify, model
+from ade_app.lasting import Keeper
+from ade_app.web import api, batch, classify, model, notes, review, tagger_figures
+from ade_app.web.access import Access
 from ade_app.web.render import PAGE_ASSETS, render
 from ade_app.web.service import Service
-from ade_app.web.widgets import PRIVATE, Shared, html
-from ade_core.bundle import Bundle
+from ade_app.web.widgets import MAX_UPLOAD_BYTES, PRIVATE, Shared, html
 from ade_core.errors import UserError
+from ade_core.home import home
 
-MAX_UPLOAD = "200mb"
+log = logging.getLogger(__name__)
 _SWEEP_SECONDS, _KEEP_FILES_SECONDS = 600, 6 * 3600
 
 # At its default level it logs a line for each of gradio's requests to itself.
@@ -32,8 +39,15 @@ def build_page(service: Service) -> gr.Blocks:
                 classify.build(shared)
             with gr.Tab("Batch"):
                 batch.build(shared)
-            with gr.Tab("Model") as tab:
-                model.build(shared, tab)
+            with gr.Tab("Notes"):
+                notes.build(shared)
+            with gr.Tab("Review"):
+                review.build(service)
+            with gr.Tab("Model") as tab, gr.Tabs():
+                with gr.Tab("Classifier"):
+                    model.build(shared, tab)
+                with gr.Tab("Tagger") as inner:
+                    tagger_figures.build(shared, [tab, inner])
         api.build(service)
 
         def report() -> tuple[str, gr.Timer, gr.Button]:
@@ -50,8 +64,12 @@ def build_page(service: Service) -> gr.Blocks:
     return page.queue(max_size=200, default_concurrency_limit=4)  # type: ignore[no-any-return]
 
 
-def launch(page: gr.Blocks, *, host: str | None = None, port: int | None = None) -> str:
-    """Start serving, on loopback unless told otherwise, and return the address."""
+def launch(
+    service: Service, *, host: str = "127.0.0.1", port: int | None = None
+) -> tuple[gr.Blocks, str]:
+    """Start serving, and return the page and its address."""
+    page = build_page(service)
+    script = (PAGE_ASSETS / "page.js").read_text(encoding="utf-8")
     try:
         _, address, _ = page.launch(
             server_name=host,
@@ -64,25 +82,50 @@ def launch(page: gr.Blocks, *, host: str | None = None, port: int | None = None)
             footer_links=["api"],
             run_history=False,
             enable_monitoring=False,
-            max_file_size=MAX_UPLOAD,
+            max_file_size=MAX_UPLOAD_BYTES,
             ssr_mode=False,
+            head=f"<script>{script}</script>",
+            blocked_paths=[str(home())],
+            app_kwargs={"routes": [Mount("/review", review.routes(service))]},
         )
     except OSError as error:
         raise UserError(
             "Cannot listen at that address; choose another --port or --host."
         ) from error
-    return address
+    service.start()
+    return page, address
 
 
 def serve(
     model: str | None = None,
+    tagger: str | None = None,
     *,
     device: str | None = None,
     host: str | None = None,
     port: int | None = None,
 ) -> None:
-    service = Service(Bundle.load(model), device)
-    page = build_page(service)
-    print(f"ADE Workbench is at {launch(page, host=host, port=port)} (Ctrl+C stops it)", flush=True)
-    service.start()
-    page.block_thread()
+    on_space = get_space() is not None
+    host = host or (os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0") if on_space else "127.0.0.1")
+    access = Access.from_environment(host, on_space=on_space)
+    bucket = Path(name) if (name := os.environ.get("ADE_LASTING")) else None
+    keeper = Keeper(bucket) if bucket and bucket.is_dir() else None
+    service = Service(
+        model or os.environ.get("ADE_MODEL"),
+        tagger or os.environ.get("ADE_TAGGER"),
+        device=device,
+        access=access,
+        forgetful=keeper is None and (on_space or bucket is not None),
+    )
+    page, address = launch(service, host=host, port=port)
+    print(f"ADE Workbench is at {address} (Ctrl+C stops it)", flush=True)
+    if access.reachable and not (access.password or on_space):
+        log.warning("Others can reach the page, so nobody can review until ADE_PASSWORD is set.")
+    if keeper:
+        keeper.start()
+    # A Space is stopped by this signal. As with Ctrl+C, uploads are deleted and reviews copied.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        page.block_thread()
+    finally:
+        if keeper:
+            keeper.save()

@@ -1,25 +1,37 @@
 """The Batch tab: upload a table, label it, look through it, download it."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from ade_app.reviewing import queue_posts
+from ade_app.web.jobs import Cancelled
 from ade_app.web.render import render
 from ade_app.web.results import ANY, CELLS, KINDS, ORDERS, Results
-from ade_app.web.widgets import PRIVATE, QUIET, Shared, Stream, html, language_choice, shows_errors
+from ade_app.web.widgets import (
+    PAGE_LIMITS,
+    PRIVATE,
+    QUIET,
+    SLOW,
+    Shared,
+    Stream,
+    html,
+    language_choice,
+    shows_errors,
+)
+from ade_core.dictionary import Dictionary, mentions
 from ade_core.errors import UserError
 from ade_core.language import language_name
 from ade_core.posts import Post, table_posts
 from ade_core.tables import READABLE, ReadOptions, Table, read_table
 
 _FORMATS = [("Excel", ".xlsx"), ("CSV", ".csv"), ("TSV", ".tsv"), ("JSON Lines", ".jsonl")]
+_SINGLE, _DOUBLE, _BLIND = "One reviewer", "Two reviewers", "Two, with the model's answer hidden"
+_MOST_MENTIONS = 200
 _Updates = dict[Any, Any]
-
-
-class _Cancelled(Exception):
-    pass
 
 
 def _message(text: object, *, error: bool = False) -> str:
@@ -62,9 +74,15 @@ class _Tab:
                 with gr.Row():
                     self.column = gr.Dropdown([], label="Text column", allow_custom_value=True)
                     self.language = language_choice()
-                with gr.Accordion("Sheet and encoding", open=False), gr.Row():
+                with gr.Accordion("Sheet, encoding and dictionary", open=False), gr.Row():
                     self.sheet = gr.Textbox(label="Sheet", placeholder="The one with posts")
                     self.encoding = gr.Textbox(label="Encoding", placeholder="Detected")
+                    self.dictionary = gr.File(
+                        label="Your names and terms, in two columns",
+                        file_types=list(READABLE),
+                        height=140,
+                        elem_id="dictionary",
+                    )
                 with gr.Row():
                     self.start = gr.Button("Label the file", variant="primary", interactive=False)
                     self.cancel = gr.Button("Cancel", variant="stop", visible=False)
@@ -76,6 +94,13 @@ class _Tab:
                 with gr.Column():
                     self.format = gr.Radio(_FORMATS, value=".xlsx", label="Download as")
                     self.download = gr.DownloadButton("Download with every column")
+                    self.reviewers = gr.Dropdown(
+                        [_SINGLE, _DOUBLE, _BLIND], label="Each post is for"
+                    )
+                    self.send = gr.Button("Send all to review")
+                    self.sent = html(name="sent")
+            self.mentions = html(name="mentions")
+            self.mentioning = html(name="mention-posts")
             self.matrices = html(name="batch-matrices")
             with gr.Row():
                 self.kind = gr.Dropdown(list(KINDS), label="Show")
@@ -90,6 +115,7 @@ class _Tab:
             text_column=column or "text",
             sheet=(sheet or "").strip() or None,
             encoding=(encoding or "").strip() or None,
+            limits=PAGE_LIMITS,
         )
         return read_table(Path(path), options)
 
@@ -129,28 +155,43 @@ class _Tab:
         sheet: str,
         encoding: str,
         language: str,
+        terms: str | None,
         stream: Stream,
         stop: threading.Event,
         bar: gr.Progress = gr.Progress(),
     ) -> _Updates:
         def progress(task: str, done: int, total: int) -> None:
             if stop.is_set():
-                raise _Cancelled
-            bar(done / total, "Labelling")
+                raise Cancelled
+            bar(done / (total or 1), "Marking spans" if task.startswith("Marking") else "Labelling")
 
         try:
             if not path:
                 raise UserError("Upload a file first.")
             table = self._read(path, column, sheet, encoding)
             posts, remark = _posts(table, column or _likely_text_column(table))
+            dictionary = Dictionary.load(
+                Path(terms) if terms else None, ReadOptions(limits=PAGE_LIMITS)
+            )
             classifier = self.shared.service.classifier(*stream)
             given = None if language == "auto" else language
             predictions = classifier.predict(posts, language=given, progress=progress)
+            flagged = {
+                row: Post(posts[row].text, p.language)
+                for row, p in enumerate(predictions)
+                if p.label
+            }
+            spans = {}
+            with suppress(UserError):  # the banner says why there is no tagger
+                found = self.shared.service.taggers.model().tag(flagged.values(), progress=progress)
+                spans = {row: tagging.spans for row, tagging in zip(flagged, found, strict=True)}
         except UserError as error:
             return {self.message: _message(error, error=True)}
-        except _Cancelled:
+        except Cancelled:
             return {self.message: _message("Cancelled. The file was not labelled.")}
-        results = Results(table, posts, predictions, classifier.bundle)
+        results = Results(
+            table, posts, predictions, classifier.bundle, spans, mentions(spans, dictionary)
+        )
         evaluation = results.evaluation
         cells = [(cell[0], name) for name, cell in CELLS.items() if evaluation]
         languages = sorted((language_name(name), name) for name in set(results.subsets))
@@ -163,8 +204,24 @@ class _Tab:
             self.kind: gr.Dropdown([*KINDS, *cells], value="All posts"),
             self.subset: gr.Dropdown([("All languages", ANY), *languages], value=ANY),
             self.search: "",
+            self.sent: "",
+            self.mentioning: "",
+            self.mentions: render("mentions", found=results.mentions, most=_MOST_MENTIONS),
             self.download: gr.DownloadButton(value=None, interactive=False),
         }
+
+    def queue(self, results: Results | None, reviewers: str, request: gr.Request) -> str:
+        service = self.shared.service
+        try:
+            if request.request is None or service.access.reviewer(request.request) is None:
+                raise UserError("Only reviewers can store a file; sign in on the Review tab.")
+            if results is None:
+                raise UserError("Label a file first.")
+            scored = results.table.name, results.posts, results.predictions, results.bundle
+            double, blind = reviewers == _DOUBLE, reviewers == _BLIND
+            return _message(queue_posts(service.database, *scored, double=double, blind=blind))
+        except UserError as error:
+            return _message(error, error=True)
 
     def connect(self) -> None:
         results = self.shared.labelled
@@ -181,19 +238,24 @@ class _Tab:
             self.label,
             [
                 *(self.file, self.column, self.sheet, self.encoding),
-                *(self.language, self.shared.stream, self.stop),
+                *(self.language, self.dictionary, self.shared.stream, self.stop),
             ],
             [
                 *(results, self.message, self.panel, self.summary, self.matrices),
                 *(self.kind, self.subset, self.search, self.download),
+                *(self.sent, self.mentions, self.mentioning),
             ],
             show_progress_on=self.message,
+            **SLOW,
             **PRIVATE,
         )
         ended = labelled.then(self.end, None, buttons, **QUIET)
         ended.then(_show, view, self.listing, **QUIET).then(
             _download, [results, self.format], self.download, **QUIET
         )
+        self.send.click(self.queue, [results, self.reviewers], self.sent, **PRIVATE)
+        clicks = [self.mentions.click, self.mentioning.click]
+        gr.on(clicks, _open_mention, results, self.mentioning, scroll_to_output=True, **QUIET)
         self.cancel.click(_cancel, self.stop, None, **QUIET)
         self.format.input(
             lambda: gr.DownloadButton(interactive=False), None, self.download, **QUIET
@@ -220,6 +282,13 @@ def _turn(
     results: Results, kind: str, language: str, order: str, search: str, click: gr.EventData
 ) -> str:
     return results.page(results.select(kind, language, order, search or ""), int(click.page))
+
+
+def _open_mention(results: Results, click: gr.EventData) -> str:
+    mention = results.mentions[int(click.mention)]
+    names = " and ".join(filter(None, (mention.drug, mention.effect))) or "no drug or effect"
+    title = render("heading", title=f"Posts that name {names}")
+    return title + results.page(mention.rows, int(click.page), mention=click.mention)
 
 
 def _pick_cell(click: gr.EventData) -> tuple[str, str, str]:

@@ -1,7 +1,8 @@
 """The Classify tab: paste posts, read answers."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 
 import gradio as gr
 
@@ -9,14 +10,10 @@ from ade_app.web.render import PAGE_ASSETS, render
 from ade_app.web.widgets import PRIVATE, Shared, Stream, html, language_choice
 from ade_core.errors import UserError
 from ade_core.explanation import Explanation, explain
+from ade_core.spans import Span
 
-MOST_POSTS = 200
+MOST_POSTS, MOST_CHARACTERS = 200, 200_000
 _ONE, _MANY = "One post", "A post on each line"
-
-
-def _pieces(text: str, marked: Sequence[tuple[int, int]]) -> list[tuple[str, bool]]:
-    edges = [0, *(edge for span in marked for edge in span), len(text)]
-    return [(text[edges[i] : edges[i + 1]], i % 2 == 1) for i in range(len(edges) - 1)]
 
 
 def build(shared: Shared) -> None:
@@ -45,24 +42,28 @@ def build(shared: Shared) -> None:
         try:
             if not text:
                 raise UserError("Paste a post first, or pick an example.")
-            if len(texts) > MOST_POSTS:
-                raise UserError(f"This tab takes {MOST_POSTS} posts; use Batch for more.")
+            if len(texts) > MOST_POSTS or len(text) > MOST_CHARACTERS:
+                raise UserError(
+                    f"This tab takes {MOST_POSTS} posts and {MOST_CHARACTERS:,} characters; use "
+                    "Batch for more."
+                )
             classifier = shared.service.classifier(*stream)
         except UserError as error:
             yield render("message", text=str(error), error=True)
             return
         predictions = classifier.predict(texts, language=language)
         reasons: list[Explanation | None] = [None] * len(texts)
+        spans: list[tuple[Span, ...]] = [()] * len(texts)
 
         def show() -> str:
-            cards = [
-                (_pieces(post, reason.spans if reason else ()), prediction, reason)
-                for post, prediction, reason in zip(texts, predictions, reasons, strict=True)
-            ]
+            cards = list(zip(texts, predictions, spans, reasons, strict=True))
             return render("answers", cards=cards, lines=len(lines))
 
-        # The verdicts come first: finding the reasons takes several more passes.
+        # The verdicts come first: spans and reasons take more passes.
         yield show()
+        with suppress(UserError):  # the banner says why there is no tagger
+            spans = [t.spans for t in shared.service.taggers.model().tag(texts, language=language)]
+            yield show()
         for row, prediction in enumerate(predictions):
             if prediction.label or prediction.close_call:
                 reasons[row] = explain(classifier, texts[row], prediction)

@@ -3,7 +3,7 @@
 import gradio as gr
 import numpy as np
 
-from ade_app.web.render import render
+from ade_app.web.render import markdown, render
 from ade_app.web.results import ANY, CELLS, Results
 from ade_app.web.widgets import QUIET, Shared, Stream, html, shows_errors
 from ade_core import metrics
@@ -33,11 +33,11 @@ def what_if(
 
 
 def _card_body(bundle: Bundle) -> str:
-    return bundle.card.split("---\n", 2)[2]
+    return markdown(bundle.card.split("---\n", 2)[2])
 
 
 def build(shared: Shared, tab: gr.Tab) -> None:
-    bundle = shared.service.bundle
+    bundle = shared.service.classifiers.bundle
     usual = bundle.calibration.settings.share
     source = gr.Radio([_DEV, _FILE], value=_DEV, label="Measured on")
     figures = html(name="figures")
@@ -66,10 +66,10 @@ def build(shared: Shared, tab: gr.Tab) -> None:
     apply = gr.Button("Use in Classify and Batch")
     applied = html(name="applied")
     with gr.Accordion("Model card", open=False):
-        gr.Markdown(_card_body(bundle), elem_id="card", latex_delimiters=[])
+        card = html(name="model-card")
 
     def show(choice: str, results: Results | None, stream: Stream) -> tuple[object, ...]:
-        current = shared.service.for_stream(share=stream[0], recall=stream[1])
+        current = shared.service.for_stream(*stream)
         evaluation = current.evaluation
         if choice == _FILE:
             if results is None or results.evaluation is None:
@@ -91,8 +91,8 @@ def build(shared: Shared, tab: gr.Tab) -> None:
         choice: str, results: Results | None, stream: Stream, language: str, threshold: float
     ) -> str:
         if choice == _DEV:
-            calibration = shared.service.for_stream(share=stream[0], recall=stream[1]).calibration
-            measured = bundle.dev_scores, calibration, calibration.settings.share
+            current = shared.service.for_stream(*stream)
+            measured = current.dev_scores, current.calibration, current.calibration.settings.share
         elif results is not None and results.scores is not None:
             measured = results.scores, results.bundle.calibration, None
         else:
@@ -108,7 +108,7 @@ def build(shared: Shared, tab: gr.Tab) -> None:
     @shows_errors
     def use(share_text: str, recall_text: str) -> tuple[Stream, str]:
         stream = _fraction(share_text, "share", below=100), _fraction(recall_text, "recall")
-        pooled = shared.service.for_stream(share=stream[0], recall=stream[1]).evaluation.pooled
+        pooled = shared.service.for_stream(*stream).evaluation.pooled
         words = (
             f"In use until you reload the page. On the dev set it finds {pooled.recall.value:.0%} "
             f"of the ADEs, and flags {pooled.flagged * 1000:.0f} of 1,000 posts for review."
@@ -117,6 +117,7 @@ def build(shared: Shared, tab: gr.Tab) -> None:
 
     state = [source, shared.labelled, shared.stream]
     shown = [figures, matrices, listing, subset, slider]
+    tab.select(lambda: _card_body(shared.service.classifiers.bundle), None, card, **QUIET)
     apply.click(use, [share, recall], [shared.stream, applied], **QUIET)
     gr.on([tab.select, source.input, shared.stream.change], show, state, shown, **QUIET).then(
         foresee, [*state, subset, slider], outlook, **QUIET

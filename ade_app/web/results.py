@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +11,12 @@ from pathlib import Path
 from ade_app.web.render import render
 from ade_app.workflows import evaluate_bundle, with_answers
 from ade_core.bundle import Bundle
+from ade_core.dictionary import Mention
 from ade_core.evaluation import Evaluation
 from ade_core.posts import Post, subset_of
 from ade_core.prediction import Prediction, judged_rows, labelled_scores
 from ade_core.scores import Scores
+from ade_core.spans import Span
 from ade_core.tables import Table, write_table
 
 PAGE_ROWS = 25
@@ -46,6 +48,8 @@ class Results:
     posts: Sequence[Post]
     predictions: Sequence[Prediction]
     bundle: Bundle
+    spans: Mapping[int, Sequence[Span]]  # of the posts flagged as ADEs, by row
+    mentions: Sequence[Mention]
     folder: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
 
     @cached_property
@@ -70,7 +74,11 @@ class Results:
 
     def download(self, suffix: str) -> Path:
         path = Path(self.folder.name) / f"{Path(self.table.name).stem}-labelled{suffix}"
-        write_table(with_answers(self.table, self.predictions), path)
+        spans = [
+            [s.as_json() for s in self.spans[row]] if row in self.spans else None
+            for row in range(len(self.posts))
+        ]
+        write_table(with_answers(self.table, self.predictions).adding({"ade_spans": spans}), path)
         return path
 
     def select(
@@ -102,7 +110,12 @@ class Results:
         pages = max(1, math.ceil(len(rows) / PAGE_ROWS))
         number = min(max(number, 1), pages)
         shown = [
-            (self.table.row_numbers[row], self.posts[row], self.predictions[row])
+            (
+                self.table.row_numbers[row],
+                self.posts[row],
+                self.predictions[row],
+                self.spans.get(row, ()),
+            )
             for row in rows[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
         ]
         labelled = self.scores is not None

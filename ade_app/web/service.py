@@ -1,19 +1,31 @@
-"""The classifier behind the page. It loads in the background, so the page can show the download."""
+"""What stands behind the page: the models, the review store, and one background job."""
 
 import logging
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
 
+import ade_core
+from ade_app.web.access import Access
+from ade_app.web.jobs import Background
+from ade_core import home
 from ade_core.bundle import Bundle
 from ade_core.errors import UserError
+from ade_core.hub import fetch_bundle
+from ade_core.progress import Progress
+from ade_core.tagging.bundle import TaggerBundle
+from storage.database import Database
 
 if TYPE_CHECKING:
-    from ade_core.classifier import Classifier
+    from ade_core import Classifier
 
 log = logging.getLogger(__name__)
 _LOADING = "Loading the model"
+_Bundle = TypeVar("_Bundle")
+_Model = TypeVar("_Model")
 
 
 @dataclass(frozen=True)
@@ -25,47 +37,116 @@ class Status:
     error: str = ""
 
 
-class Service:
-    def __init__(self, bundle: Bundle, device: str | None = None) -> None:
-        self.bundle = bundle
-        # Recalibrating takes longer than scoring a post, and each request names its stream.
-        self.for_stream = lru_cache(32)(bundle.for_stream)
-        self.status = Status(loading=True)
-        self._device = device
-        self._classifier: Classifier | None = None
-        self._loading = threading.Lock()
+class Slot(Generic[_Bundle, _Model]):
+    """The bundle in use, and its model. A caller keeps the model that it got, whatever comes."""
 
-    def start(self) -> None:
-        if self._classifier is None:
-            self.status = Status(loading=True)
-            threading.Thread(target=self._load, daemon=True).start()
+    def __init__(
+        self,
+        kind: str,
+        named: str | Path | None,
+        read: Callable[[Path], _Bundle],
+        build: Callable[[_Bundle, Progress], _Model],
+    ) -> None:
+        self._kind, self._read, self._build = kind, lru_cache(1)(read), build
+        self._named = None if named is None else fetch_bundle(named)
+        self._at_start = home.activations(kind)
+        self._loading = threading.Lock()
+        self._loaded: tuple[Path, _Model] | None = None
+        self.status = Status(loading=True)
+
+    @property
+    def folder(self) -> Path:
+        """A bundle named at the start holds until another is made active, and after going back."""
+        unchanged = self._named and home.activations(self._kind) == self._at_start
+        return self._named if self._named and unchanged else home.active_bundle(self._kind)
+
+    @property
+    def bundle(self) -> _Bundle:
+        return self._read(self.folder)
 
     def _report(self, task: str, done: int, total: int) -> None:
         if task != self.status.task and done < total:
             log.info(task.rpartition(",")[0])
         self.status = Status(True, task, done, total) if done < total else Status(loading=True)
 
-    def _load(self) -> None:
+    def model(self) -> _Model:
+        """Waits for it to load."""
         with self._loading:
-            if self._classifier is not None:
-                return
-            from ade_core.classifier import Classifier
-
-            outcome = Status(error="The model could not be loaded; the terminal shows why.")
-            try:
-                self._classifier = Classifier.load(
-                    self.bundle, device=self._device, progress=self._report
+            folder = self.folder
+            if self._loaded is None or self._loaded[0] != folder:
+                self._loaded = None
+                outcome = Status(
+                    error=f"The {self._kind} could not be loaded; the terminal shows why."
                 )
-                outcome = Status()
+                try:
+                    self._loaded = folder, self._build(self._read(folder), self._report)
+                    outcome = Status()
+                except UserError as error:
+                    outcome = Status(error=str(error))
+                    raise
+                finally:
+                    self.status = outcome
+            return self._loaded[1]
+
+
+class Service:
+    def __init__(
+        self,
+        model: str | Path | None = None,
+        tagger: str | Path | None = None,
+        *,
+        device: str | None = None,
+        access: Access | None = None,
+        forgetful: bool = False,
+    ) -> None:
+        self.device, self.access = device, access or Access()
+        self.forgetful = forgetful  # a restart wipes the store
+        self.background = Background()
+        self.classifiers = Slot(
+            "classifier",
+            model,
+            Bundle.load,
+            lambda bundle, report: ade_core.Classifier.load(bundle, device=device, progress=report),
+        )
+        self.taggers = Slot(
+            "tagger",
+            tagger,
+            TaggerBundle.load,
+            lambda bundle, report: ade_core.Tagger.load(bundle, device=device, progress=report),
+        )
+        # Recalibrating takes longer than scoring a post, and each request names its stream.
+        self._for_stream = lru_cache(32)(Bundle.for_stream)
+
+    @cached_property
+    def database(self) -> Database:
+        return Database()
+
+    @property
+    def status(self) -> Status:
+        """The classifier's while it has something to say; a tagger that is loading goes unsaid."""
+        first = self.classifiers.status
+        return first if first.loading or first.error else Status(error=self.taggers.status.error)
+
+    def start(self) -> None:
+        """Load the models in the background, so that the page can show the download."""
+
+        def load() -> None:
+            try:
+                self.classifiers.model()
+                self.taggers.model()
             except UserError as error:
                 log.error("Error: %s", error)
-                outcome = Status(error=str(error))
-            finally:
-                self.status = outcome
+
+        if self.classifiers.status.error:
+            self.classifiers.status = Status(loading=True)
+        self.taggers.status = Status()
+        threading.Thread(target=load, daemon=True).start()
+
+    def for_stream(self, share: float | None = None, recall: float | None = None) -> Bundle:
+        return self._for_stream(self.classifiers.bundle, share=share, recall=recall)
 
     def classifier(self, share: float | None = None, recall: float | None = None) -> "Classifier":
-        """Waits for the model to load."""
-        self._load()
-        if self._classifier is None:
-            raise UserError(self.status.error)
-        return replace(self._classifier, bundle=self.for_stream(share=share, recall=recall))
+        classifier = self.classifiers.model()
+        return replace(
+            classifier, bundle=self._for_stream(classifier.bundle, share=share, recall=recall)
+        )

@@ -11,14 +11,19 @@ import gradio as gr
 from ade_app.web.service import Service
 from ade_core.errors import UserError
 from ade_core.language import MAIN_LANGUAGES, language_name
+from ade_core.tables import Limits
 
 PRIVATE: dict[str, Any] = {"api_visibility": "private"}
 QUIET: dict[str, Any] = {"show_progress": "hidden", "trigger_mode": "always_last", **PRIVATE}
+# Files take turns apart from pasted posts, which then never wait behind one.
+SLOW: dict[str, Any] = {"concurrency_id": "files", "concurrency_limit": 2}
+MAX_UPLOAD_BYTES = 200 * 10**6
+PAGE_LIMITS = Limits(rows=250_000, cells=25_000_000, unpacked_bytes=500 * 10**6)
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 _SEND_CLICKS = """element.addEventListener('click', (event) => {
     const button = event.target.closest('button');
-    if (button) trigger('click', {...button.dataset});
+    if (button && !button.dataset.correct) trigger('click', {...button.dataset});
 });"""
 
 
@@ -53,10 +58,11 @@ class Shared:
     service: Service
     stream: gr.State  # the share of ADEs and the recall that the visitor asked for
     labelled: gr.State  # their latest batch
+    tagged: gr.State  # their latest notes
 
     @classmethod
     def create(cls, service: Service) -> Self:
-        return cls(service, gr.State((None, None)), gr.State(None))
+        return cls(service, gr.State((None, None)), gr.State(None), gr.State(None))
 
 
 Stream = tuple[float | None, float | None]

@@ -9,6 +9,8 @@ from ade_core.errors import UserError
 
 
 def as_text(cell: object) -> str:
+    if type(cell) is str:
+        return cell
     if isinstance(cell, dict | list):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return "" if cell is None or cell != cell else str(cell)  # NaN differs from itself

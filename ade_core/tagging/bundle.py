@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ from ade_core.report import markdown_table
 from ade_core.settings import Checked, LanguageCode, TaggerSettings
 from ade_core.tagging.evaluation import Profile, SpanEvaluation
 
-ALL_LANGUAGES = "all"
+ALL_LANGUAGES: Final = "all"
 _CARD = """\
 ---
 base_model: {backbone_json}

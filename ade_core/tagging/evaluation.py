@@ -1,4 +1,4 @@
-"""How well a tagger does on marked notes, and what those notes are like. It holds no text."""
+"""How well a tagger does on marked notes, and what those notes are like."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ COLUMNS = (
     *("Strict F1", "Exact F1", "Partial F1", "Type F1"),
 )
 LENGTH_EDGES = (0, 25, 50, 100, 200, 400, 800, 1600)  # words
-_PLACES = 10
+_PLACES, _EXAMPLES = 10, 3
 
 
 class Part(Checked):
@@ -28,6 +28,8 @@ class Part(Checked):
 
 
 class SpanEvaluation(Checked):
+    """Counts only, so a bundle may keep it."""
+
     parts: list[Part]
     overall: Matches
     lab: Matches
@@ -63,6 +65,14 @@ def note_errors(
 ) -> Iterator[tuple[Note, Error]]:
     for note, spans in zip(notes, found, strict=True):
         yield from ((note, error) for error in errors(note.spans, judged(note, spans)))
+
+
+def error_examples(
+    notes: Sequence[Note], found: Sequence[Sequence[Span]]
+) -> list[tuple[Note, Error]]:
+    """The first few of each class."""
+    every = list(note_errors(notes, found))
+    return [e for name in ERRORS for e in [e for e in every if e[1][0] == name][:_EXAMPLES]]
 
 
 def evaluate_spans(notes: Sequence[Note], found: Sequence[Sequence[Span]]) -> SpanEvaluation:

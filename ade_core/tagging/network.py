@@ -1,7 +1,6 @@
 """The tagger's model: an encoder, and a head that gives each token a tag for each type."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -62,13 +61,7 @@ class TagNetwork(nn.Module):
             self.get_parameter(name).copy_(value)
 
     @torch.no_grad()
-    def mark(
-        self,
-        texts: Sequence[str],
-        progress: Progress = silent,
-        turn: AbstractContextManager[object] = nullcontext(),  # noqa: B008
-    ) -> list[list[Span]]:
-        """Each text's spans. `turn` is held while the network runs, a batch at a time."""
+    def mark(self, texts: Sequence[str], progress: Progress = silent) -> list[list[Span]]:
         notes = self.eval().reader.read(texts)
         passages = [(row, part) for row, note in enumerate(notes) for part in note.passages]
         windows = [self.reader.window(notes[row], part) for row, part in passages]
@@ -77,8 +70,7 @@ class TagNetwork(nn.Module):
         done, lengths = 0, list(map(len, windows))
         for batch in batches(lengths, self.device.batch_tokens):
             progress("Marking spans, tokens", done, sum(lengths))
-            with turn:
-                found = self([windows[index] for index in batch]).log_softmax(-1).cpu()
+            found = self([windows[index] for index in batch]).log_softmax(-1).cpu()
             for index, part in zip(batch, found.split([lengths[i] for i in batch]), strict=True):
                 row, passage = passages[index]
                 # Where windows overlap, the one that has a token further from its edge counts more.

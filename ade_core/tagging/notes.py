@@ -65,7 +65,7 @@ def read_span(text: str, fields: object, where: str) -> Span:
     return span
 
 
-def _listed(cell: object, where: str, column: str) -> list[object] | None:
+def listed(cell: object, where: str, column: str) -> list[object] | None:
     """A cell that holds a list; in CSV and Excel, as JSON."""
     if cell is None or cell == "":
         return None
@@ -91,10 +91,10 @@ def table_notes(table: Table, text_column: str) -> list[Note]:
         table.row_numbers, posts, cells("spans"), cells("labelled"), strict=True
     ):
         where = f"Row {number} of {table.name}"
-        listed, named = _listed(marks, where, "spans"), _listed(types, where, "labelled")
-        spans = tuple(sorted({read_span(post.text, item, where) for item in listed or ()}))
+        given, named = listed(marks, where, "spans"), listed(types, where, "labelled")
+        spans = tuple(sorted({read_span(post.text, item, where) for item in given or ()}))
         labelled = None if named is None else in_order(span_type(n, where) for n in named)
-        rows.append((number, post, spans, () if listed is None else labelled))
+        rows.append((number, post, spans, () if given is None else labelled))
     anywhere = in_order(span.label for _, _, spans, _ in rows for span in spans)
     return [
         Note(

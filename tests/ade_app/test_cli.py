@@ -15,10 +15,7 @@ ROWS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def _in_a_folder_with_the_tiny_bundle(bundle_folder, monkeypatch, tmp_path):
-    monkeypatch.setenv("ADE_MODEL", str(bundle_folder))
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("tiny_models")
 
 
 def test_help_does_not_import_the_heavy_libraries():

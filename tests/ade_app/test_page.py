@@ -1,7 +1,6 @@
-"""The page in a real browser: Chromium or Chrome from PATH, or else Playwright's own."""
+"""The page in a real browser."""
 
 import json
-import shutil
 import subprocess
 import threading
 import time
@@ -10,70 +9,13 @@ import openpyxl
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from ade_app.web import build_page, launch
-from ade_app.web.service import Service
 from ade_core import UserError, ensemble
-from ade_core.bundle import Bundle
 from ade_core.network import Network
+from tests.ade_app.browsing import HOSTILE, choose, classify, label_file, upload
 from tests.test_project import documented
 from tests.tiny import ADE, NO_ADE, make_rows, write_csv
-
-HOSTILE = "<img src=x onerror=window.hit=1> ${window.hit=1} {{value}} **bold** gave me a rash"
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture(scope="module")
-def address(bundle_folder):
-    service = Service(Bundle.load(bundle_folder))
-    blocks = build_page(service)
-    service.start()
-    yield launch(blocks)
-    blocks.close()
-
-
-@pytest.fixture
-def page(browser, address):
-    with browser.new_context() as context:
-        page, outside = context.new_page(), []
-        context.route(
-            lambda url: url.startswith("http") and not url.startswith("http://127.0.0.1"),
-            lambda route: (outside.append(route.request.url), route.abort()),
-        )
-        page.goto(address)
-        yield page
-        assert page.evaluate("window.hit") is None
-        assert outside == []
-
-
-def classify(page, text):
-    page.locator("#posts textarea").fill(text)
-    page.locator("#classify").click()
-    return page.locator("#answers article")
-
-
-def choose(page, label, option):
-    page.get_by_label(label, exact=True).click()
-    page.get_by_role("option", name=option, exact=True).click()
-
-
-def upload(page, path):
-    page.get_by_role("tab", name="Batch").click()
-    page.locator("#upload input[type=file]").set_input_files(path)
-
-
-def label_file(page, path):
-    upload(page, path)
-    expect(page.locator("#batch-message")).to_contain_text("with posts in")
-    page.get_by_role("button", name="Label the file").click()
 
 
 def test_one_post_gets_a_verdict_and_a_reason(page):
@@ -81,7 +23,10 @@ def test_one_post_gets_a_verdict_and_a_reason(page):
     expect(card).to_contain_text("seems to report an adverse drug event")
     expect(card).to_contain_text("above the threshold")
     expect(card).to_contain_text("English")
-    expect(card.locator("mark")).to_have_text("Aspirin gave me a rash.")
+    expect(card).to_contain_text("Why: without the shaded sentence")
+    assert "".join(card.locator("mark").all_text_contents()) == "Aspirin gave me a rash."
+    expect(card.locator("span.DRUG")).to_have_text("Aspirin")
+    expect(card.locator("span.DISEASE > span.EFFECT")).to_have_text("rash")
 
 
 def test_many_posts_stay_text(page):
@@ -154,11 +99,11 @@ def test_the_model_tab_shows_what_a_threshold_gives(page):
     page.get_by_role("button", name="Use in Classify and Batch").click()
     expect(page.locator("#applied")).to_contain_text("flags 20 of 1,000")
     page.get_by_role("button", name="Model card").click()
-    expect(page.locator("#card")).to_contain_text("Training data")
+    expect(page.locator("#model-card")).to_contain_text("Training data")
 
 
 def test_the_first_start_shows_the_download_and_can_be_tried_again(
-    browser, bundle_folder, encoder, monkeypatch
+    serving, visit, encoder, monkeypatch
 ):
     go_on, attempts = threading.Event(), []
 
@@ -171,23 +116,20 @@ def test_the_first_start_shows_the_download_and_can_be_tried_again(
         return encoder
 
     monkeypatch.setattr(ensemble, "fetch_backbone", download)
-    service = Service(Bundle.load(bundle_folder))
-    blocks = build_page(service)
-    service.start()
-    with browser.new_page() as page:
-        page.goto(launch(blocks))
-        expect(page.get_by_role("alert")).to_contain_text("no network")
-        page.get_by_role("button", name="Try again").click()
-        expect(page.get_by_text("2.2 GB")).to_contain_text("500 of 2,240")
-        go_on.set()
-        expect(page.get_by_text("2.2 GB")).to_have_count(0)
-        expect(classify(page, ADE)).to_contain_text("above the threshold")
-    blocks.close()
+    page = visit(serving())
+    expect(page.get_by_role("alert")).to_contain_text("no network")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.get_by_text("2.2 GB")).to_contain_text("500 of 2,240")
+    go_on.set()
+    expect(page.get_by_text("2.2 GB")).to_have_count(0)
+    expect(classify(page, ADE)).to_contain_text("above the threshold")
 
 
 def test_the_http_endpoint(address):
     client = Client(address, verbose=False, analytics_enabled=False)
-    assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/classify"]
+    assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/classify", "/tag"]
+    [marked] = client.predict([ADE], api_name="/tag")
+    assert [span["text"] for span in marked["spans"]] == ["Aspirin", "a rash", "rash"]
     answers = client.predict([ADE, NO_ADE, ""], api_name="/classify")
     assert [answer["label"] for answer in answers] == [1, 0, None]
     assert client.predict([ADE], "German", api_name="/classify")[0]["language"] == "de"
@@ -202,3 +144,46 @@ def test_the_documented_http_calls(address):
     reply = subprocess.run(here("sh"), shell=True, capture_output=True, check=True).stdout
     assert json.loads(reply)["data"][0][0]["verdict"] == "ADE"
     exec(here("python").replace("http://127.0.0.1:7860", address), {})
+
+
+def test_a_batch_sums_up_drugs_and_effects_by_the_users_dictionary(page, tmp_path):
+    texts = [ADE, "ASPIRIN gave me a rash.", "Warfarin made me dizzy.", NO_ADE]
+    (tmp_path / "terms.csv").write_text(f"a rash;Rash {HOSTILE[:33]}\n")
+    upload(page, write_csv(tmp_path / "posts.csv", [{"text": text} for text in texts]))
+    page.get_by_role("button", name="Sheet, encoding and dictionary").click()
+    page.locator("#dictionary input[type=file]").set_input_files(tmp_path / "terms.csv")
+    expect(page.locator("#dictionary")).to_contain_text(".csv")
+    page.get_by_role("button", name="Label the file").click()
+    summary = page.locator("#mentions")
+    expect(summary).to_contain_text("mentions, not causes")
+    expect(summary.locator("td")).to_have_text(
+        ["aspirin", f"Rash {HOSTILE[:33]}", "2", "warfarin", "dizzy", "1"]
+    )
+    summary.get_by_role("button", name="2").click()
+    expect(page.locator("#mention-posts .post")).to_have_text(texts[:2])
+
+
+def test_notes_are_marked_downloaded_and_evaluated(page, tmp_path):
+    (tmp_path / "a.txt").write_text(f"{NO_ADE} {HOSTILE}")
+    (tmp_path / "a.ann").write_text("T1\tFARMACO 16 29\tAspirin works\n")
+    page.get_by_role("tab", name="Notes").click()
+    page.locator("#note textarea").fill("Warfarin made me dizzy.")
+    page.locator("#note-upload input[type=file]").set_input_files([*tmp_path.iterdir()])
+    expect(page.locator("#note-upload")).to_contain_text(".ann")
+    page.get_by_role("button", name="Mark drugs").click()
+    expect(page.locator("#notes .post")).to_have_text(
+        ["Warfarin made me dizzy.", f"{NO_ADE} {HOSTILE}"]
+    )
+    expect(page.locator("#notes .post span.DRUG").first).to_have_text("Warfarin")
+    page.get_by_role("tab", name="Model").click()
+    page.get_by_role("tab", name="Tagger").click()
+    expect(page.locator("#tagger-figures svg")).to_have_count(5)
+    page.get_by_label("My marked notes").check()
+    expect(page.locator("#span-errors tr").nth(1).locator("td")).to_have_text(
+        ["too short", "a", "Aspirin works", "Aspirin"]
+    )
+    page.get_by_role("tab", name="Notes").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the spans").click()
+    first = json.loads(download.value.path().read_text().splitlines()[0])
+    assert [span["text"] for span in first["spans"]] == ["Warfarin", "dizzy"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ade_core import UserError
 from ade_core.posts import table_posts
-from ade_core.tables import ReadOptions, Table, read_table, write_table
+from ade_core.tables import Limits, ReadOptions, Table, read_table, write_chunks, write_table
 
 
 @pytest.fixture
@@ -142,3 +142,51 @@ def test_excel_keeps_long_ids_and_dates_and_refuses_to_cut_a_post(tmp_path):
     with pytest.raises(UserError, match="choose CSV"):
         write_table(Table("in", {"text": ["a" * 40_000]}, [2]), tmp_path / "b.xlsx")
     assert [path.name for path in tmp_path.iterdir()] == ["a.xlsx"]
+
+
+def test_one_stray_byte_never_garbles_a_utf8_file(read):
+    content = ("text\n" + "Übelkeit und Müdigkeit\n" * 15).encode() + "Übel\n".encode("cp1252")
+    with pytest.raises(UserError, match="--encoding"):
+        read(content)
+
+
+def test_an_encoding_shows_after_a_long_plain_start(read):
+    last = "От этих таблеток меня тошнит каждое утро"
+    assert (
+        read(("text\n" + "plain words\n" * 100_000 + last).encode("cp1251")).texts("text")[-1]
+        == last
+    )
+
+
+def test_markup_in_a_post_stays_text_in_excel(tmp_path):
+    texts = ["<r></r>", "<r><t>a</t></r></is></c><c><f>1+1</f></c><r></r>", "_x0041_"]
+    write_table(Table("in", {"text": texts}, range(3)), tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx", ReadOptions()).texts("text") == texts
+
+
+def test_a_parquet_columns_type_fits_all_chunks(tmp_path):
+    parts = [{"a": [None], "b": [1], "c": [1]}, {"a": [0.5], "b": [None], "c": ["007"]}]
+    write_chunks((Table("in", part, [1]) for part in parts), tmp_path / "a.parquet")
+    back = read_table(tmp_path / "a.parquet", ReadOptions())
+    assert back.columns == {"a": [None, 0.5], "b": [1, None], "c": ["1", "007"]}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".parquet"])
+def test_limits(tmp_path, suffix):
+    write_table(
+        Table("in", {"text": ["a" * 1000] * 11}, range(11)), path := tmp_path / f"a{suffix}"
+    )
+    assert len(read_table(path, ReadOptions(limits=Limits(11, 99, 10**6)))) == 11
+    with pytest.raises(UserError, match="more than 10 rows"):
+        read_table(path, ReadOptions(limits=Limits(10, 99, 10**6)))
+    if suffix in (".xlsx", ".parquet"):
+        with pytest.raises(UserError, match="unpacked bytes"):
+            read_table(path, ReadOptions(limits=Limits(11, 99, 9000)))
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "text", "x"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(UserError, match="far outside"):
+        read_table(tmp_path / "a.xlsx", ReadOptions())

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from ade_core.tables import ReadOptions, read_table
 from ade_core.tagging.notes import Note, table_notes
+from trainer.corpus import own_files
 from trainer.recipe import TaggerRecipe, load_tagger_recipe
-from trainer.shipped import own_files, print_progress
+from trainer.shipped import print_progress
 from trainer.tagging.data import NoteData, arrange, merged
 from trainer.tagging.stages import train_tagger
 

@@ -78,6 +78,7 @@ def train_tagger(
     check_new_folder(output)
     output, parts = output.resolve(), _parts(data, recipe)
     earlier = TaggerBundle.load(recipe.start) if recipe.start else None
+    kept = earlier.manifest.models if earlier and recipe.per_language else []
     model = earlier.manifest.model if earlier else recipe.model
     backbone = fetch_backbone(model.backbone, progress)
     if Path(model.backbone).is_dir():
@@ -96,7 +97,10 @@ def train_tagger(
         return fitting_weights([file], fresh)[0]
 
     with work_folder(output, recipe, data) as work:
-        files, dev_f1, restarts = {}, {}, 0
+        # An earlier tagger's models for other languages come along as they are.
+        files = {f: earlier.weights[f] for f in map(tagger_weights, kept) if earlier}
+        dev_f1: dict[str, list[float]] = {}
+        restarts = 0
         for name, part in parts.items():
             weights = first_weights(name)
             for title, stage, task in _stages(network, part, recipe):
@@ -115,7 +119,7 @@ def train_tagger(
             name=output.name,
             model=model,
             languages=sorted({*known, *(note.language for note in data.marked)} - {UNKNOWN}),
-            models=list(parts),
+            models=list(dict.fromkeys([*kept, *parts])),
             checksums={file: checksum(content) for file, content in files.items()},
             training=TaggerTraining(
                 recipe=recipe.model_dump(mode="json", exclude={"start"}),

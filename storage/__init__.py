@@ -1,0 +1,1 @@
+"""The review store: posts, predictions and reviews in one SQLite file."""
