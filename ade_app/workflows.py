@@ -80,9 +80,10 @@ def labelled_posts(
 def evaluate_bundle(bundle: Bundle, scores: Scores, share: float | None = None) -> Evaluation:
     """Figures on the very posts that the bundle was calibrated on are marked as tuned."""
     own = bundle.dev_scores
-    tuned = len(own) == len(scores) and np.allclose(
-        np.sort(own.odds), np.sort(scores.odds), atol=0.2
+    same_kinds = sorted(zip(own.subsets, own.labels, strict=True)) == sorted(
+        zip(scores.subsets, scores.labels, strict=True)
     )
+    tuned = same_kinds and bool(np.abs(np.sort(own.odds) - np.sort(scores.odds)).mean() < 0.2)
     return evaluate(scores, bundle.calibration, share=share, tuned=tuned)
 
 

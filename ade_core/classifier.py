@@ -9,7 +9,7 @@ import numpy as np
 
 from ade_core.bundle import Bundle
 from ade_core.device import pick_device
-from ade_core.ensemble import Ensemble
+from ade_core.ensemble import Ensemble, Shortcut
 from ade_core.language import UNKNOWN, is_given, language_code, language_name
 from ade_core.posts import Post, as_posts, why_unreadable, with_language
 from ade_core.prediction import Prediction
@@ -30,10 +30,14 @@ class Classifier:
         exact: bool = False,
         progress: Progress = silent,
     ) -> Self:
-        """From a folder or a Hub id; the active bundle without one. `exact` keeps to float32."""
+        """From a folder or a Hub id; the active bundle without one.
+
+        `exact` runs every fold on every post, in float32.
+        """
         bundle = model if isinstance(model, Bundle) else Bundle.load(model)
         chosen = pick_device(device, exact=exact)
-        return cls(bundle, Ensemble(bundle.manifest, bundle.weights, chosen, progress))
+        shortcut = None if exact else Shortcut.measured_on(bundle.dev_scores)
+        return cls(bundle, Ensemble(bundle.manifest, bundle.weights, chosen, progress, shortcut))
 
     def for_stream(self, *, share: float | None = None, recall: float | None = None) -> Self:
         """The same classifier, set for this share of ADE posts, or to find this much of them."""
@@ -57,8 +61,9 @@ class Classifier:
         if not rows:
             return predictions
         ready = [with_language(posts[row]) for row in rows]
-        fold_odds, cut = self._ensemble.fold_odds(ready, progress)
         calibration, languages = self.bundle.calibration, np.array([p.language for p in ready])
+        scored = self._ensemble.odds(ready, calibration.deciding_odds(languages), progress)
+        fold_odds, cut = scored.by_fold, scored.cut
         probabilities = calibration.probabilities(fold_odds.mean(axis=1), languages).tolist()
         by_fold = np.stack([calibration.probabilities(odds, languages) for odds in fold_odds.T], 1)
         thresholds = calibration.thresholds(languages).tolist()
@@ -69,7 +74,9 @@ class Classifier:
                 threshold=thresholds[place],
                 language=ready[place].language,
                 note=self._note(posts[row].language, ready[place].language, cut[place]),
-                fold_probabilities=tuple(by_fold[place].tolist()),
+                fold_probabilities=tuple(
+                    by_fold[place].tolist() if scored.every_fold[place] else ()
+                ),
                 fold_odds=tuple(fold_odds[place].tolist()),
             )
         return predictions

@@ -1,16 +1,22 @@
 """Choosing the processor and the precision to run in."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
+from torch import Tensor
 
 from ade_core.errors import UserError
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
 class Device:
     kind: str
     precision: torch.dtype
+    int8: bool = False  # scoring may use it; training never does
 
     @property
     def weights(self) -> torch.dtype:
@@ -42,5 +48,19 @@ def pick_device(kind: str | None = None, *, exact: bool = False, fp16: bool = Fa
     if kind == "cuda":
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return Device(kind, torch.bfloat16 if has_bf16 and not fp16 else torch.float16)
-    has_bf16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return Device(kind, torch.bfloat16 if has_bf16 else torch.float32)
+    found = torch.cpu.get_capabilities()
+    precision = torch.bfloat16 if found.get("avx512_bf16") else torch.float32
+    return Device(kind, precision, int8=bool(found.get("avx2")))
+
+
+def halving(run: Callable[[Sequence[_Item]], Tensor], batch: Sequence[_Item]) -> Tensor:
+    """Run a batch; if the GPU's memory is too small for it, run each half."""
+    try:
+        return run(batch)
+    except torch.OutOfMemoryError as error:
+        if len(batch) == 1:
+            raise UserError(
+                "The GPU has too little memory for a post; use --device cpu."
+            ) from error
+    middle = len(batch) // 2
+    return torch.cat([halving(run, batch[:middle]), halving(run, batch[middle:])])

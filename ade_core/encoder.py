@@ -4,8 +4,10 @@ Windows are packed end to end into one (tokens, width) matrix, so no work goes i
 training batch can mix short and long posts.
 """
 
+import copy
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ import torch
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 from torch.nn.utils.rnn import pad_sequence
@@ -21,12 +24,14 @@ from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokeni
 from transformers.utils import logging
 
 from ade_core.errors import UserError
+from ade_core.int8 import Int8Linear
 from ade_core.settings import Layers, ModelSettings, TaggerSettings
 
 _FAMILIES = ("xlm-roberta", "roberta", "camembert", "bert")
 _TARGETS = {"query_value": "query|value", "all": "query|key|value|dense"}
 # The CPU's matrix kernels are compiled and kept for each shape, so shapes come in steps.
 _ROW_STEP = 32
+NARROWEST_INT8 = 256
 
 # Cutting the backbone short is on purpose, so its report of unused weights would mislead.
 logging.set_verbosity_error()
@@ -43,6 +48,27 @@ def _load(auto_class: Any, folder: Path, **options: object) -> Any:
         ) from error
 
 
+def _load_encoder(folder: Path, dtype: torch.dtype, **options: object) -> Any:
+    """The word table is half of the weights, and a text needs few of its rows.
+
+    Left in float32 it stays mapped to its file, and only those rows are ever read into memory.
+    """
+    model = _load(AutoModel, folder, use_safetensors=True, dtype=torch.float32, **options)
+    if model.config.model_type not in _FAMILIES:
+        return model.to(dtype)
+    model.encoder.to(dtype)
+    # A mapping keeps what was read through it while any tensor uses it, so the table gets its own.
+    table, file = model.embeddings.word_embeddings.weight, folder / "model.safetensors"
+    for name, value in model.named_parameters():
+        if value is not table and not name.startswith("encoder."):
+            value.data = value.data.clone()
+    for name, mapped in load_file(file).items() if file.exists() else ():
+        if name.endswith("word_embeddings.weight") and mapped.dtype == table.dtype:
+            table.data = mapped
+    return model
+
+
+@lru_cache(2)
 def load_tokenizer(folder: Path) -> Any:
     return _load(AutoTokenizer, folder, split_special_tokens=True)
 
@@ -64,16 +90,15 @@ class Encoder(nn.Module):
         super().__init__()
         if count_layers(folder) < layers.total:
             raise UserError(f"The backbone in {folder} has too few layers; use the one trained on.")
-        model = _load(
-            AutoModel,
+        model = _load_encoder(
             folder,
-            use_safetensors=True,
-            dtype=dtype,
+            dtype,
             add_pooling_layer=False,
             num_hidden_layers=layers.total,
             hidden_dropout_prob=settings.encoder_dropout,
             attention_probs_dropout_prob=settings.encoder_dropout,
         )
+        self._dtype = dtype
         self.width: int = model.config.hidden_size
         self._first_position = _first_position(model.config, settings.window)
         adapted = "|".join(map(str, range(layers.bare, layers.total)))
@@ -99,11 +124,18 @@ class Encoder(nn.Module):
         for index in layers:
             _merge(self.layers[index])
 
+    def merged_layers(self, shared: int) -> list[Any]:
+        """The layers as they are now, with adapters merged in: those above `shared` as copies."""
+        copies = [copy.deepcopy(layer) for layer in self.layers[shared:]]
+        for layer in copies:
+            _merge(layer)
+        return [*self.layers[:shared], *copies]
+
     def embed(self, windows: Sequence[Sequence[int]]) -> Tensor:
-        return _embed(self.embeddings, windows, self._first_position)
+        return _embed(self.embeddings, windows, self._first_position, self._dtype)
 
     def forward(self, states: Tensor, lengths: list[int], layers: range) -> Tensor:
-        return _through([self.layers[index] for index in layers], states, lengths)
+        return through([self.layers[index] for index in layers], states, lengths)
 
 
 class TokenEncoder(nn.Module):
@@ -119,14 +151,8 @@ class TokenEncoder(nn.Module):
         for name in vars(config):
             if "dropout" in name:
                 setattr(config, name, settings.dropout)
-        dtype = dtype if self._lora else torch.float32
-        self.model = _load(
-            AutoModel,
-            folder,
-            config=config,
-            use_safetensors=True,
-            dtype=dtype,
-        )
+        self._dtype = dtype = dtype if self._lora else torch.float32
+        self.model = _load_encoder(folder, dtype, config=config)
         self.width: int = config.hidden_size
         self._first_position = _first_position(config, settings.window)
         linear = (name for name, m in self.model.named_modules() if isinstance(m, nn.Linear))
@@ -154,6 +180,12 @@ class TokenEncoder(nn.Module):
     def merge_adapters(self) -> None:
         _merge(self.model)
 
+    def use_int8(self, sample: Sequence[Sequence[int]]) -> None:
+        if self.model.config.model_type in _FAMILIES:
+            states = _embed(self.model.embeddings, sample, self._first_position, self._dtype)
+            layers = in_int8(self.model.encoder.layer, states, list(map(len, sample)))
+            self.model.encoder.layer = nn.ModuleList(layers)
+
     def _padded(self, windows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         rows = [torch.tensor(window, device=self.model.device) for window in windows]
         ids = pad_sequence(rows, batch_first=True, padding_value=-1)
@@ -163,8 +195,8 @@ class TokenEncoder(nn.Module):
     def forward(self, windows: Sequence[Sequence[int]]) -> Tensor:
         """The token states of the windows, laid end to end."""
         if self.model.config.model_type in _FAMILIES:
-            states = _embed(self.model.embeddings, windows, self._first_position)
-            return _through(self.model.encoder.layer, states, list(map(len, windows)))
+            states = _embed(self.model.embeddings, windows, self._first_position, self._dtype)
+            return through(self.model.encoder.layer, states, list(map(len, windows)))
         inputs = self._padded(windows)
         padded: Tensor = self.model(**inputs).last_hidden_state
         return padded[inputs["attention_mask"] == 1]
@@ -178,7 +210,9 @@ class WordGuesser(nn.Module):
         own, self._pad = encoder.model, encoder._padded
         self.model = _load(
             AutoModelForMaskedLM, encoder._folder, config=own.config, use_safetensors=True
-        ).to(own.device, own.dtype)
+        ).to(own.device, encoder._dtype)
+        if own.config.model_type in _FAMILIES:
+            own.embeddings.to(encoder._dtype)
         setattr(self.model, self.model.base_model_prefix, own)
         self.model.requires_grad_(False)
 
@@ -221,7 +255,9 @@ def _merge(module: nn.Module) -> None:
             module.set_submodule(name, adapter.get_base_layer())
 
 
-def _embed(embeddings: Any, windows: Sequence[Sequence[int]], first_position: int) -> Tensor:
+def _embed(
+    embeddings: Any, windows: Sequence[Sequence[int]], first_position: int, dtype: torch.dtype
+) -> Tensor:
     device = embeddings.position_embeddings.weight.device
     ids = torch.tensor([[token for window in windows for token in window]], device=device)
     places = torch.cat([torch.arange(len(window)) for window in windows]).to(device)
@@ -230,10 +266,41 @@ def _embed(embeddings: Any, windows: Sequence[Sequence[int]], first_position: in
         token_type_ids=torch.zeros_like(ids),
         position_ids=places[None] + first_position,
     )
-    return states[0]
+    return states[0].to(dtype)
 
 
-def _through(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> Tensor:
+@torch.no_grad()
+def in_int8(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> list[Any]:
+    """Copies of merged layers, fitted to the states of some sample windows.
+
+    Narrow layers gain nothing by it, and come back as they are.
+    """
+    if states.shape[1] < NARROWEST_INT8:
+        return list(layers)
+
+    def convert(sample: Tensor, *parts: nn.Linear) -> Int8Linear:
+        weight, bias = (torch.cat([getattr(p, name) for p in parts]) for name in ("weight", "bias"))
+        return Int8Linear(weight, bias, sample)
+
+    converted = []
+    for layer in layers:
+        linear = {id(m): m for m in layer.modules() if isinstance(m, nn.Linear)}
+        new, attention = copy.deepcopy(layer, linear), layer.attention.self
+        states = states.to(attention.query.weight.dtype)
+        new.attention.self.fused = convert(states, attention.query, attention.key, attention.value)
+        del new.attention.self.query, new.attention.self.key, new.attention.self.value
+        mixed = _attend(attention, states, lengths)
+        new.attention.output.dense = convert(mixed, layer.attention.output.dense)
+        states = layer.attention.output(mixed, states)
+        new.intermediate.dense = convert(states, layer.intermediate.dense)
+        wide = layer.intermediate(states)
+        new.output.dense = convert(wide, layer.output.dense)
+        states = layer.output(wide, states)
+        converted.append(new)
+    return converted
+
+
+def through(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> Tensor:
     tokens = len(states)
     if filler := -tokens % _ROW_STEP:
         states, lengths = pad(states, (0, 0, 0, filler)), [*lengths, filler]
@@ -247,7 +314,11 @@ def _attend(attention: Any, states: Tensor, lengths: list[int]) -> Tensor:
     """Self-attention within each window; neighbours of one length go through together."""
     runs = [(len(list(run)), length) for length, run in groupby(lengths)]
     sizes = [count * length for count, length in runs]
-    parts = [f(states).split(sizes) for f in (attention.query, attention.key, attention.value)]
+    if hasattr(attention, "fused"):
+        projected = attention.fused(states).chunk(3, dim=1)
+    else:
+        projected = [f(states) for f in (attention.query, attention.key, attention.value)]
+    parts = [each.split(sizes) for each in projected]
     dropout = attention.dropout.p if attention.training else 0.0
     attended = []
     for (count, length), *run in zip(runs, *parts, strict=True):

@@ -1,53 +1,118 @@
 """Running a bundle's folds: posts in, log-odds out."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ade_core.device import Device
+from ade_core.device import Device, halving
 from ade_core.hub import fetch_backbone
 from ade_core.manifest import Manifest
 from ade_core.metrics import Array
-from ade_core.network import Network, fitting_weights
+from ade_core.network import Network, SinglePass, fitting_weights
 from ade_core.posts import Post
-from ade_core.progress import Progress
-from ade_core.windows import Reader, batches
+from ade_core.progress import Progress, part_of
+from ade_core.scores import Scores
+from ade_core.text import example_posts
+from ade_core.windows import Reader, Reading, batches
+
+_TASK, _FIRST_PASS_SHARE = "Scoring, tokens", 0.85
+# How far int8 may move a post's log-odds, with room to spare.
+_ARITHMETIC_ERROR = 0.4
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """One fold stands for all, unless its log-odds are within `margin` of the deciding ones."""
+
+    fold: int
+    margin: float
+
+    @classmethod
+    def measured_on(cls, dev: Scores) -> Self:
+        """The fold nearest to the ensemble, and the gap that 99% of its scores keep within."""
+        # Where the folds' odds are all the same, one fold stood for them.
+        compared = dev[np.ptp(dev.fold_odds, axis=1) > 0]
+        if not len(compared):
+            return cls(0, _ARITHMETIC_ERROR if dev.fold_odds.shape[1] == 1 else np.inf)
+        gaps = np.quantile(np.abs(compared.fold_odds - compared.odds[:, None]), 0.99, axis=0)
+        return cls(int(gaps.argmin()), float(np.hypot(gaps.min(), _ARITHMETIC_ERROR)))
+
+
+@dataclass(frozen=True)
+class Odds:
+    by_fold: Array  # (posts, folds)
+    every_fold: Array  # for each post, whether they all ran; if not, one's odds stand for all
+    cut: list[bool]  # whether its end went unread
 
 
 class Ensemble:
+    @torch.no_grad()
     def __init__(
-        self, manifest: Manifest, weights: Mapping[str, bytes], device: Device, progress: Progress
+        self,
+        manifest: Manifest,
+        weights: Mapping[str, bytes],
+        device: Device,
+        progress: Progress,
+        shortcut: Shortcut | None = None,
     ) -> None:
         backbone, layers = fetch_backbone(manifest.model.backbone, progress), manifest.layers
         self._reader = Reader(backbone, manifest.model)
         self._network = Network(backbone, manifest.model, layers, manifest.languages, device)
-        # The network holds one fold at a time, so callers take turns, a batch each.
+        # The network holds one fold at a time, so callers take turns.
         self._turn = threading.Lock()
         files = [weights[file] for file in manifest.weight_files]
         shared, *self._folds = fitting_weights(files, self._network.above(layers.bare))
         self._network.put(shared)
         self._network.encoder.merge_adapters(range(layers.shared))
+        self._first_pass = None
+        if shortcut:
+            self._network.put(self._folds[shortcut.fold])
+            sample = self._reader.read([Post(text, code) for code, text in example_posts().items()])
+            self._first_pass = SinglePass(self._network, sample), shortcut.margin
+
+    def _every_fold(self, readings: Sequence[Reading]) -> Tensor:
+        network, depth, odds = self._network, self._network.layers.shared, []
+        states = network.trunk(readings, depth)
+        for weights in self._folds:
+            with self._turn:
+                network.put(weights)
+                odds.append(network(readings, states, depth)[0].cpu())
+        return torch.stack(odds, dim=1)
+
+    def _batches(self, readings: Sequence[Reading], progress: Progress) -> Iterator[list[int]]:
+        # Short posts go first, so progress is counted in tokens, which pass at an even pace.
+        lengths, done = [reading.tokens for reading in readings], 0
+        total = sum(lengths)
+        for batch in batches(lengths, self._network.device.batch_tokens):
+            progress(_TASK, done, total)
+            yield batch
+            done += sum(lengths[index] for index in batch)
 
     @torch.no_grad()
-    def fold_odds(self, posts: Sequence[Post], progress: Progress) -> tuple[Array, list[bool]]:
-        """Log-odds of shape (posts, folds), and for each post whether its end went unread."""
-        network, depth = self._network, self._network.layers.shared
+    def odds(self, posts: Sequence[Post], deciding: Array | None, progress: Progress) -> Odds:
+        """`deciding` holds the log-odds at which each post's verdict turns."""
         readings = self._reader.read(posts)
-        distinct = list(dict.fromkeys(readings))
-        odds = np.zeros((len(distinct), len(self._folds)))
-        # Short posts go first, so progress is counted in tokens, which pass at an even pace.
-        done, total = 0, sum(reading.tokens for reading in distinct)
-        for batch in batches([reading.tokens for reading in distinct], network.device.batch_tokens):
-            progress("Scoring, tokens", done, total)
-            chosen = [distinct[index] for index in batch]
-            with self._turn:
-                states = network.trunk(chosen, depth)
-                for fold, weights in enumerate(self._folds):
-                    network.put(weights)
-                    odds[batch, fold] = network(chosen, states, depth)[0].cpu().numpy()
-            done += len(states)
-        progress("Scoring, tokens", total, total)
-        places = {reading: place for place, reading in enumerate(distinct)}
-        return odds[[places[reading] for reading in readings]], [r.cut for r in readings]
+        places = {reading: place for place, reading in enumerate(dict.fromkeys(readings))}
+        distinct, rows = list(places), [places[reading] for reading in readings]
+        odds, close = np.zeros((len(distinct), len(self._folds))), np.ones(len(distinct), bool)
+        total, first = sum(reading.tokens for reading in distinct), 0
+        if self._first_pass and deciding is not None:
+            (single_pass, margin), first = self._first_pass, round(total * _FIRST_PASS_SHARE)
+            for batch in self._batches(distinct, part_of(progress, _TASK, 0, first, total)):
+                odds[batch] = (
+                    halving(single_pass, [distinct[i] for i in batch]).cpu().numpy()[:, None]
+                )
+            close[rows] = ~(np.abs(odds[rows, 0] - deciding) >= margin)
+        again = np.flatnonzero(close)
+        rest = part_of(progress, _TASK, first, total - first, total)
+        for batch in self._batches([distinct[index] for index in again], rest):
+            odds[again[batch]] = halving(
+                self._every_fold, [distinct[i] for i in again[batch]]
+            ).numpy()
+        progress(_TASK, total, total)
+        return Odds(odds[rows], close[rows], [reading.cut for reading in readings])

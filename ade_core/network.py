@@ -1,5 +1,6 @@
 """The one model class: an encoder, a head, and a slot that holds one fold's weights at a time."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from ade_core.device import Device
-from ade_core.encoder import Encoder
+from ade_core.encoder import Encoder, in_int8, through
 from ade_core.errors import UserError
 from ade_core.settings import Layers, ModelSettings
 from ade_core.windows import Reading
@@ -39,6 +40,10 @@ def fitting_weights(files: Sequence[bytes], slots: Mapping[str, Tensor]) -> list
                 "that it was trained with."
             )
     return [first, *others]
+
+
+def _lengths(readings: Sequence[Reading]) -> list[int]:
+    return [len(window) for reading in readings for window in reading.windows]
 
 
 class Head(nn.Module):
@@ -93,15 +98,17 @@ class Network(nn.Module):
     def forward(
         self, readings: Sequence[Reading], states: Tensor, depth: int
     ) -> tuple[Tensor, Tensor]:
-        """Each post's log-odds of an ADE and its pooled state, from the trunk's output.
-
-        A post is as much an ADE as the most suspicious of its windows.
-        """
-        lengths = [len(window) for reading in readings for window in reading.windows]
-        rows = [self._language_rows.get(r.language, 0) for r in readings for _ in r.windows]
+        """Each post's log-odds of an ADE and its pooled state, from the trunk's output."""
         with self.device.autocast():
-            states = self.encoder(states, lengths, range(depth, self.layers.total))
-        logits, pooled = self.head(states, lengths, torch.tensor(rows, device=states.device))
+            states = self.encoder(states, _lengths(readings), range(depth, self.layers.total))
+        return self.conclude(self.head, readings, states)
+
+    def conclude(
+        self, head: Head, readings: Sequence[Reading], states: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """A post is as much an ADE as the most suspicious of its windows."""
+        rows = [self._language_rows.get(r.language, 0) for r in readings for _ in r.windows]
+        logits, pooled = head(states, _lengths(readings), torch.tensor(rows, device=states.device))
         odds = logits[:, 1] - logits[:, 0]
         top, start = [], 0
         for post in odds.detach().cpu().split([len(reading.windows) for reading in readings]):
@@ -129,3 +136,22 @@ class Network(nn.Module):
         self.encoder.reset_adapters(range(depth, self.layers.total))
         self.head = Head(self.settings, self.encoder.width, len(self._language_rows))
         self.to(self.device.kind)
+
+
+class SinglePass:
+    """The fold that a network holds now, with its adapters merged in, in the quickest arithmetic.
+
+    It changes nothing as it runs, so any number of threads may call it.
+    """
+
+    def __init__(self, network: Network, sample: Sequence[Reading]) -> None:
+        self._network, self._head = network, copy.deepcopy(network.head)
+        self._layers = network.encoder.merged_layers(network.layers.shared)
+        if network.device.int8:
+            self._layers = in_int8(self._layers, network.trunk(sample, 0), _lengths(sample))
+
+    def __call__(self, readings: Sequence[Reading]) -> Tensor:
+        network = self._network
+        with network.device.autocast():
+            states = through(self._layers, network.trunk(readings, 0), _lengths(readings))
+        return network.conclude(self._head, readings, states)[0]

@@ -22,7 +22,7 @@ class Prediction:
     threshold: float | None = None
     language: str
     note: str = ""
-    fold_probabilities: tuple[float, ...] = ()
+    fold_probabilities: tuple[float, ...] = ()  # empty where one pass settled the post
     fold_odds: tuple[float, ...] = field(default=(), repr=False)  # before calibration
 
     @property

@@ -43,7 +43,7 @@ class Tagger:
             network = self._networks[model] = TagNetwork(backbone, manifest.model, device)
             [fitting] = fitting_weights([weights[tagger_weights(model)]], network.trainable())
             network.put(fitting)
-            network.encoder.merge_adapters()
+            network.freeze()
 
     @classmethod
     def load(

@@ -1,8 +1,11 @@
 """Small facts about the text of a post."""
 
 import hashlib
+import json
 import re
 import unicodedata
+
+from ade_core.paths import ASSETS
 
 # ASCII only, since Japanese and Chinese put no space between a link and the next word.
 LINK = re.compile(r"(?:https?://|www\.)[!-~]+", re.IGNORECASE)
@@ -49,3 +52,8 @@ def text_draw(text: str) -> float:
 def sentences(text: str) -> list[tuple[int, int]]:
     """The start and end of each sentence."""
     return [match.span() for match in _SENTENCE.finditer(text)]
+
+
+def example_posts() -> dict[str, str]:
+    """One post in each main language: the page's examples, and int8's sample."""
+    return dict(json.loads((ASSETS / "page" / "examples.json").read_bytes()))

@@ -1,18 +1,17 @@
-"""What each part of training is worth: `python -m benchmarks.ablation DATA_FOLDER [VARIANT...]`.
+"""What each part of training is worth: `python -m benchmarks.ablation DATA_FOLDER small|large`.
 
-Each variant is one epoch of stage 1 on the same small sample.
-Finished ones are kept in results/ablation.json and not run again.
+Each variant is one epoch of stage 1 on the same small sample: on a small encoder with two seeds,
+or on the real one. Finished ones are kept in results/ and not run again.
 """
 
 import json
 import random
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,17 +29,21 @@ from ade_core.metrics import Array
 from ade_core.network import Network
 from ade_core.posts import Post, table_posts
 from ade_core.progress import silent
-from ade_core.report import markdown_table
 from ade_core.tables import ReadOptions, read_table
 from ade_core.windows import Reader, Reading
-from benchmarks.corpora import HERE, corpus
+from benchmarks.corpora import corpus
+from benchmarks.variants import run_variants
 from trainer.data import Data
 from trainer.examples import Classifying, Trunk, make_examples
 from trainer.loop import Job, run_job
 from trainer.recipe import load_recipe
 from trainer.stages import stage1_posts
 
-RESULTS = HERE / "results" / "ablation.json"
+SMALL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SIZES: dict[str, tuple[Mapping[str, Any], Sequence[int]]] = {
+    "small": ({"model": {"backbone": SMALL_BACKBONE}, "stage1": {"learning_rate": 1e-3}}, (42, 1)),
+    "large": ({}, (42,)),
+}
 # How many ADE posts and others come from each corpus.
 TRAIN = {"own": (400, 800), "psytar": (200, 300), "ruadrect": (150, 350), "rudrec": (60, 140)}
 DEV = {
@@ -54,9 +57,8 @@ DEV = {
 LONGEST_TRAINING_POST = 200
 SHORT_RUN = {"stage1": {"epochs": 1, "min_steps": 0}}
 SETTINGS: dict[str, Mapping[str, Any]] = {
-    "default, seed 1": {"seed": 1},
-    "default, seed 2": {"seed": 2},
-    "21 layers": {"model": {"depth": 0.875}},
+    "other seeds": {"seed": 2},
+    "deeper": {"model": {"depth": 0.875}},
     "two epochs": {"stage1": {"epochs": 2}},
     "focal loss": {"loss": {"focal_gamma": 2}},
     "contrastive loss": {"loss": {"contrastive_weight": 0.2}},
@@ -81,8 +83,8 @@ def sample(folder: Path, sizes: Mapping[str, tuple[int, int]], split: str) -> di
     return chosen
 
 
-def train(posts: list[Post], check: list[Post], changes: Mapping[str, Any]) -> Scorer:
-    recipe = load_recipe("default", SHORT_RUN, changes)
+def train(posts: list[Post], check: list[Post], *changes: Mapping[str, Any]) -> Scorer:
+    recipe = load_recipe("default", SHORT_RUN, *changes)
     backbone = fetch_backbone(recipe.model.backbone)
     layers = recipe.layers(count_layers(backbone))
     trunk = Trunk(
@@ -132,44 +134,42 @@ def self_labelled(folder: Path, teacher: Scorer) -> list[Post]:
     return [replace(post, label=int(odds > 0)) for post, odds in scored if abs(odds) > 1]
 
 
-def main(folder: Path, wanted: Sequence[str]) -> None:
+def main(folder: Path, size: str) -> None:
     parts, dev = sample(folder, TRAIN, "train"), sample(folder, DEV, "dev")
     posts = [post for part in parts.values() for post in part]
-    check = dev["psytar"]
+    base, seeds = SIZES[size]
 
     def more(name: str, ades: int, others: int) -> list[Post]:
         return posts + sample(folder, {name: (ades, others)}, "train")[name]
 
-    start = cache(partial(train, posts, check, {}))
-    variants: dict[str, Callable[[], Scorer]] = {
-        "default": start,
-        **{name: partial(train, posts, check, changes) for name, changes in SETTINGS.items()},
-        "no model-written posts": lambda: train(posts[len(parts["own"]) :], check, {}),
-        "no real posts": lambda: train(parts["own"], check, {}),
-        "with case reports": lambda: train(more("ade_corpus_v2", 150, 350), check, {}),
-        "with model-labelled posts": lambda: train(more("real_zh", 25, 300), check, {}),
-        "with swapped drug names": lambda: train(posts + swap_drugs(posts)[::2], check, {}),
-        "self-training": lambda: train(posts + self_labelled(folder, start()), check, {}),
-        "character n-grams": lambda: character_ngrams(posts),
+    def precisions(score: Scorer) -> list[float]:
+        return [average_precision_score([p.label for p in own], score(own)) for own in dev.values()]
+
+    def run(given: list[Post], changes: Mapping[str, Any]) -> dict[str, float]:
+        own_seeds = [changes["seed"] + n for n in range(len(seeds))] if "seed" in changes else seeds
+        runs = [
+            precisions(train(given, dev["psytar"], base, changes, {"seed": s})) for s in own_seeds
+        ]
+        return dict(zip(dev, np.mean(runs, axis=0), strict=True))
+
+    def self_trained() -> dict[str, float]:
+        return run(posts + self_labelled(folder, train(posts, dev["psytar"], base)), {})
+
+    variants: dict[str, Callable[[], Mapping[str, float]]] = {
+        "default": partial(run, posts, {}),
+        **{name: partial(run, posts, changes) for name, changes in SETTINGS.items()},
+        "no model-written posts": lambda: run(posts[len(parts["own"]) :], {}),
+        "no real posts": lambda: run(parts["own"], {}),
+        "with case reports": lambda: run(more("ade_corpus_v2", 150, 350), {}),
+        "with model-labelled posts": lambda: run(more("real_zh", 25, 300), {}),
+        "with swapped drug names": lambda: run(posts + swap_drugs(posts)[::2], {}),
+        "self-training": self_trained,
+        "character n-grams": lambda: dict(
+            zip(dev, precisions(character_ngrams(posts)), strict=True)
+        ),
     }
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    for name in wanted or variants:
-        if name not in results:
-            started, score = time.monotonic(), variants[name]()
-            results[name] = {
-                part: round(average_precision_score([p.label for p in own], score(own)), 3)
-                for part, own in dev.items()
-            }
-            RESULTS.parent.mkdir(exist_ok=True)
-            RESULTS.write_text(json.dumps(results, indent=1) + "\n")
-            print(name, results[name], f"{time.monotonic() - started:.0f} s", flush=True)
-    rows = (
-        [name, *(f"{x:.3f}" for x in (*results[name].values(), np.mean([*results[name].values()])))]
-        for name in variants
-        if name in results
-    )
-    print(markdown_table(["Variant", *DEV, "Mean"], rows))
+    run_variants(f"ablation_{size}", variants)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main(Path(sys.argv[1]), sys.argv[2])

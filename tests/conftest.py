@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -6,15 +7,8 @@ from hypothesis import settings
 
 from ade_app.cli import main
 from ade_core import Classifier, Tagger
-from ade_core.tables import ReadOptions
-from ade_core.tagging.files import read_notes
 from storage.database import Database
 from tests import tiny
-from trainer.data import load_data
-from trainer.recipe import load_recipe, load_tagger_recipe
-from trainer.stages import train
-from trainer.tagging.data import arrange
-from trainer.tagging.stages import train_tagger
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -34,16 +28,12 @@ def posts_file(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick(encoder):
-    """Loads a preset, fitted to the tiny encoder, with further changes."""
-    backbone = {"model": {"backbone": str(encoder)}}
-    return lambda name="default", **changes: load_recipe(name, tiny.QUICK, backbone, changes)
+    return partial(tiny.quick_recipe, encoder)
 
 
 @pytest.fixture(scope="session")
-def bundle_folder(tmp_path_factory, quick, posts_file):
-    folder, recipe = tmp_path_factory.mktemp("bundles") / "tiny", quick(data={"joined": 0.2})
-    train(load_data([posts_file], recipe), recipe, folder)
-    return folder
+def bundle_folder(tmp_path_factory, encoder, posts_file):
+    return tiny.make_classifier(encoder, posts_file, tmp_path_factory.mktemp("bundles") / "tiny")
 
 
 @pytest.fixture(scope="session")
@@ -58,17 +48,12 @@ def notes_file(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick_tagger(encoder):
-    backbone = {"model": {"backbone": str(encoder)}}
-    return lambda name="tagger", **changes: load_tagger_recipe(
-        name, tiny.QUICK_TAGGER, backbone, changes
-    )
+    return partial(tiny.quick_tagger_recipe, encoder)
 
 
 @pytest.fixture(scope="session")
-def tagger_folder(tmp_path_factory, quick_tagger, notes_file):
-    folder, recipe = tmp_path_factory.mktemp("bundles") / "tiny-tagger", quick_tagger()
-    train_tagger(arrange(read_notes(notes_file, ReadOptions()), recipe), recipe, folder)
-    return folder
+def tagger_folder(tmp_path_factory, encoder, notes_file):
+    return tiny.make_tagger(encoder, notes_file, tmp_path_factory.mktemp("bundles") / "tiny-tagger")
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,20 @@ import csv
 import json
 import random
 import re
+import sys
+from pathlib import Path
 
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, XLMRobertaConfig, XLMRobertaModel
+
+from ade_core.tables import ReadOptions
+from ade_core.tagging.files import read_notes
+from trainer.data import load_data
+from trainer.recipe import load_recipe, load_tagger_recipe
+from trainer.stages import train
+from trainer.tagging.data import arrange
+from trainer.tagging.stages import train_tagger
 
 DRUGS = ["aspirin", "metformin", "sertraline", "ramipril", "ibuprofen", "warfarin"]
 PHRASES = {
@@ -110,3 +120,33 @@ def write_csv(path, rows):
 def read_csv(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def quick_recipe(encoder, name="default", **changes):
+    """A preset, fitted to the tiny encoder, with further changes."""
+    return load_recipe(name, QUICK, {"model": {"backbone": str(encoder)}}, changes)
+
+
+def quick_tagger_recipe(encoder, name="tagger", **changes):
+    return load_tagger_recipe(name, QUICK_TAGGER, {"model": {"backbone": str(encoder)}}, changes)
+
+
+def make_classifier(encoder, posts_file, folder):
+    recipe = quick_recipe(encoder, data={"joined": 0.2})
+    train(load_data([posts_file], recipe), recipe, folder)
+    return folder
+
+
+def make_tagger(encoder, notes_file, folder):
+    recipe = quick_tagger_recipe(encoder)
+    train_tagger(arrange(read_notes(notes_file, ReadOptions()), recipe), recipe, folder)
+    return folder
+
+
+if __name__ == "__main__":
+    root = Path(sys.argv[1]).resolve()
+    encoder = make_encoder(root / "encoder")
+    print(
+        make_classifier(encoder, write_csv(root / "posts.csv", make_rows(400)), root / "classifier")
+    )
+    print(make_tagger(encoder, write_notes(root / "notes.jsonl", make_rows(200)), root / "tagger"))

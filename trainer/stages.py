@@ -100,11 +100,11 @@ def _run_stages(
 def _dev_scores(
     manifest: Manifest, files: dict[str, bytes], dev: list[Post], device: Device, progress: Progress
 ) -> Scores:
-    """Scored from the stored weights, as a user's posts will be."""
+    """Scored from the stored weights, by every fold."""
     ready = list(map(with_language, dev))
-    fold_odds, _ = Ensemble(manifest, files, device, progress).fold_odds(ready, progress)
+    odds = Ensemble(manifest, files, device, progress).odds(ready, None, progress)
     return Scores(
-        fold_odds=fold_odds.round(4),
+        fold_odds=odds.by_fold.round(4),
         labels=np.array([post.label for post in dev]),
         languages=np.array([post.language for post in ready]),
         subsets=np.array([subset_of(p, r.language) for p, r in zip(dev, ready, strict=True)]),

@@ -1,23 +1,23 @@
 """The Classify tab: paste posts, read answers."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 
 import gradio as gr
 
-from ade_app.web.render import PAGE_ASSETS, render
+from ade_app.web.render import render
 from ade_app.web.widgets import PRIVATE, Shared, Stream, html, language_choice
 from ade_core.errors import UserError
 from ade_core.explanation import Explanation, explain
 from ade_core.spans import Span
+from ade_core.text import example_posts
 
 MOST_POSTS, MOST_CHARACTERS = 200, 200_000
 _ONE, _MANY = "One post", "A post on each line"
 
 
 def build(shared: Shared) -> None:
-    examples = json.loads((PAGE_ASSETS / "examples.json").read_text(encoding="utf-8"))
+    examples = example_posts()
     with gr.Row():
         with gr.Column(min_width=320):
             box = gr.Textbox(

@@ -69,13 +69,20 @@ class TableFile:
 
 
 def find_encoding(path: Path, named: str | None = None) -> str:
-    """Plain ASCII tells nothing, so the sample starts with the first block that is not."""
+    """Lines of plain ASCII tell nothing, and would drown out the few that do."""
+    if named:
+        return named
+    sample = bytearray()
     with path.open("rb") as file:
-        while (block := file.read(_SAMPLE_BYTES)).isascii() and block and b"\0" not in block:
-            pass
-        sample = block + file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
-    options = {"include_encodings": _ENCODINGS, "max_bytes": len(sample) + 1}
-    return named or str(chardet.detect(sample, **options)["encoding"])  # type: ignore[arg-type]
+        while len(sample) < _SAMPLE_BYTES and (line := file.readline(_SAMPLE_BYTES)):
+            if not line.isascii() or b"\0" in line:
+                sample += line
+    # UTF-8 with a stray byte must be refused as such, and not be read as a code page.
+    as_utf8 = sample.decode(errors="replace")
+    if b"\0" not in sample and 4 * as_utf8.count("\ufffd") <= sum(c > "\x7f" for c in as_utf8):
+        return "utf-8"
+    found = chardet.detect(bytes(sample), include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)
+    return str(found["encoding"])
 
 
 @contextmanager

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ade_core.device import Device
+from ade_core.device import Device, halving
 from ade_core.encoder import TokenEncoder
 from ade_core.progress import Progress, silent
 from ade_core.settings import TaggerSettings
 from ade_core.spans import TYPES, Span, repair
 from ade_core.tagging import scheme
 from ade_core.tagging.passages import PassageReader, Tokens
+from ade_core.text import example_posts
 from ade_core.windows import batches
 
 
@@ -61,6 +62,14 @@ class TagNetwork(nn.Module):
             self.get_parameter(name).copy_(value)
 
     @torch.no_grad()
+    def freeze(self) -> None:
+        """Make it as quick as the device allows. It can no longer be trained."""
+        self.encoder.merge_adapters()
+        if self.device.int8:
+            notes = self.reader.read(list(example_posts().values()))
+            self.encoder.use_int8([self.reader.window(n, p) for n in notes for p in n.passages])
+
+    @torch.no_grad()
     def mark(self, texts: Sequence[str], progress: Progress = silent) -> list[list[Span]]:
         notes = self.eval().reader.read(texts)
         passages = [(row, part) for row, note in enumerate(notes) for part in note.passages]
@@ -70,7 +79,7 @@ class TagNetwork(nn.Module):
         done, lengths = 0, list(map(len, windows))
         for batch in batches(lengths, self.device.batch_tokens):
             progress("Marking spans, tokens", done, sum(lengths))
-            found = self([windows[index] for index in batch]).log_softmax(-1).cpu()
+            found = halving(self, [windows[index] for index in batch]).log_softmax(-1).cpu()
             for index, part in zip(batch, found.split([lengths[i] for i in batch]), strict=True):
                 row, passage = passages[index]
                 # Where windows overlap, the one that has a token further from its edge counts more.

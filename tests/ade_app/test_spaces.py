@@ -1,4 +1,4 @@
-"""Publishing, against a stand-in for the Hub, and a rehearsal of what a Space does with the result."""
+"""Publishing, against a stand-in for the Hub, and a rehearsal of a Space's restart."""
 
 import base64
 import hashlib

@@ -1,11 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy.special import expit
 
-from ade_core import Classifier, UserError
+from ade_core import Classifier, Tagger, UserError, encoder
+from ade_core.device import pick_device
+from ade_core.ensemble import Shortcut
 from ade_core.explanation import explain, without
+from ade_core.int8 import Int8Linear
+from ade_core.network import Network
+from ade_core.scores import Scores
 from ade_core.text import sentences
 from tests.tiny import ADE, NO_ADE, make_rows
 
@@ -13,7 +20,8 @@ FILLER = "The weather is nice. I bought aspirin today. See you next week. " * 70
 TEXTS = [row["text"] for row in make_rows(60, seed=9)]
 
 
-def test_the_probability_is_the_calibrated_mean_of_the_folds(classifier):
+def test_the_probability_is_the_calibrated_mean_of_the_folds(bundle_folder):
+    classifier = Classifier.load(bundle_folder, exact=True)
     yes, no = classifier.predict([ADE, NO_ADE])
     assert (yes.label, no.label, yes.language, yes.note) == (1, 0, "en", "")
     scale = classifier.bundle.calibration.languages["en"]
@@ -21,6 +29,47 @@ def test_the_probability_is_the_calibrated_mean_of_the_folds(classifier):
     assert yes.probability == pytest.approx(
         expit(np.mean(yes.fold_odds) / scale.temperature + scale.bias)
     )
+
+
+def test_only_close_calls_go_to_every_fold(classifier):
+    [plain] = classifier.predict([ADE])
+    calibration = classifier.bundle.calibration
+    scale = calibration.languages["en"].model_copy(update={"threshold": plain.probability})
+    bundle = replace(
+        classifier.bundle, calibration=calibration.model_copy(update={"languages": {"en": scale}})
+    )
+    close, far = replace(classifier, bundle=bundle).predict([ADE, NO_ADE])
+    assert [len(p.fold_probabilities) for p in (plain, close, far)] == [0, 3, 0]
+
+
+def test_folds_that_differ_widen_the_margin():
+    def shortcut(*rows):
+        return Shortcut.measured_on(Scores(np.array(rows), *np.zeros((3, len(rows)))))
+
+    assert shortcut([0, 3, 9], [5, 5, 5]) == Shortcut(1, pytest.approx(np.hypot(1, 0.4)))
+    assert shortcut([5, 5, 5]).margin == np.inf
+
+
+@pytest.mark.skipif(not pick_device("cpu").int8, reason="int8 is for x86 processors")
+def test_int8_keeps_the_answers_whatever_the_batch(
+    bundle_folder, tagger_folder, tagger, monkeypatch
+):
+    monkeypatch.setattr(encoder, "NARROWEST_INT8", 0)
+    quick, exact = (Classifier.load(bundle_folder, device="cpu", exact=e) for e in (False, True))
+    assert isinstance(quick._ensemble._first_pass[0]._layers[0].output.dense, Int8Linear)
+    together = [p.probability for p in quick.predict(TEXTS)]
+    assert together == pytest.approx([p.probability for p in exact.predict(TEXTS)], abs=0.03)
+    assert together == pytest.approx([quick.predict([t])[0].probability for t in TEXTS], abs=1e-3)
+    assert Tagger.load(tagger_folder, device="cpu").tag(TEXTS) == tagger.tag(TEXTS)
+
+
+@pytest.mark.skipif(not pick_device("cpu").int8, reason="int8 is for x86 processors")
+def test_int8_holds_channels_of_very_different_sizes():
+    torch.manual_seed(0)
+    linear, states = torch.nn.Linear(256, 64).requires_grad_(False), torch.randn(400, 256)
+    states[:, 0] = 100 + 10 * states[:, 0]
+    quick = Int8Linear(linear.weight, linear.bias, states[:200])
+    assert (quick(states[200:]) - linear(states[200:])).std() < 0.02
 
 
 def test_a_long_post_is_read_to_its_end(classifier):
@@ -85,3 +134,17 @@ def test_sentences():
     assert [text[a:b] for a, b in sentences(text)] == [
         *("Took 2.5 mg.", "Why?", "hm", "眠い。", "つらい！", "خوبم؟", "بله")
     ]
+
+
+def test_running_out_of_memory_shrinks_the_batch(classifier, monkeypatch):
+    expected, real = classifier.predict(TEXTS), Network.trunk
+
+    def small(self, readings, depth):
+        if len(readings) > 7:
+            raise torch.OutOfMemoryError
+        return real(self, readings, depth)
+
+    monkeypatch.setattr(Network, "trunk", small)
+    assert [p.probability for p in classifier.predict(TEXTS)] == pytest.approx(
+        [p.probability for p in expected], abs=1e-4
+    )

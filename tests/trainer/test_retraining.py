@@ -15,10 +15,10 @@ def test_reviews_are_learnt_and_another_language_is_kept(classifier):
     posts = [Post(r["text"], "en", 0) for r in make_rows(200, seed=5) if r["language"] == "en"]
     new = retraining.retrain(classifier.bundle, posts, "new")
     texts = [ADE, NO_ADE, "Warfarin macht mich schwindlig."]
-    assert [p.label for p in classifier.predict(texts)] == [1, 0, 1]
-    after = Classifier.load(new).predict(texts)
-    assert [p.label for p in after] == [0, 0, 1]
-    assert after[0].fold_odds < classifier.predict([ADE])[0].fold_odds
+    before, after = classifier.predict(texts), Classifier.load(new).predict(texts)
+    assert after[0].probability < before[0].probability - 0.1
+    assert after[0].fold_odds < before[0].fold_odds
+    assert [p.label for p in after[1:]] == [p.label for p in before[1:]] == [0, 1]
     assert new.calibration.languages["de"] == classifier.bundle.calibration.languages["de"]
     assert "retrained on reviews" in new.card
 

@@ -102,3 +102,9 @@ def test_two_corpora_on_one_text_become_one_note():
         [Note("1", "a b", spans=(span,), labelled=(span.label,)) for span in (drug, disease)]
     )
     assert (note.spans, note.labelled) == ((drug, disease), ("DRUG", "DISEASE"))
+
+
+def test_masked_words_with_adapters(quick_tagger, notes, tmp_path):
+    recipe = quick_tagger(masked_words=BRIEF | {"min_steps": 10})
+    bundle = train_tagger(arrange(notes, recipe, unlabelled=notes), recipe, tmp_path / "out")
+    assert list(bundle.manifest.training.dev_f1) == ["Masked words", "Target corpus"]

@@ -1,0 +1,44 @@
+"""Linear layers in 8-bit integers, for x86 processors.
+
+These backbones have a few channels a hundred times the size of the rest, which plain int8 cannot
+hold. So each channel is centred, its size is shared out with its weights (SmoothQuant), and each
+token gets a scale of its own, which also keeps a post's score apart from its batch.
+"""
+
+import torch
+from torch import Tensor, nn
+
+_SMOOTHING = 0.6
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor, sample: Tensor) -> None:
+        """`sample` holds typical inputs, a token in each row."""
+        super().__init__()
+        self._dtype, sample, weight = weight.dtype, sample.float(), weight.float()
+        centre = sample.mean(0)
+        spread = (sample - centre).abs().amax(0)
+        # A channel that the sample left quiet may not be so in other posts.
+        spread = spread.clamp_min(spread.median()).clamp_min(1e-4)
+        size = spread**_SMOOTHING / weight.abs().amax(0).clamp_min(1e-4) ** (1 - _SMOOTHING)
+        self._gain, self._shift = (1 / size).to(self._dtype), (-centre / size).to(self._dtype)
+        weight = weight / self._gain.float()
+        self._bias = (bias.float() - weight @ self._shift.float()).to(self._dtype)
+        # Without VNNI, pairs of products are summed in 16 bits, which full-sized weights overflow.
+        found = torch.cpu.get_capabilities()
+        most = 127 if found.get("avx512_vnni") or found.get("avx_vnni") else 63
+        self._scales = weight.abs().amax(1).clamp_min(1e-8) / most
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+        whole = weight.div_(self._scales[:, None]).round_().to(torch.int8)
+        self._packed = torch.ops.onednn.qlinear_prepack(whole, [1024, weight.shape[1]])
+
+    def forward(self, states: Tensor) -> Tensor:
+        states = torch.addcmul(self._shift, states.to(self._dtype), self._gain)
+        # A step short of 127, so that rounding in bfloat16 cannot overflow.
+        scale = states.abs().amax(1, keepdim=True).clamp_min_(1e-6) / 126
+        whole = states.div_(scale).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        product = torch.ops.onednn.qlinear_pointwise(
+            *(whole, 1.0, 128, self._packed, self._scales, self._zeros, None),
+            *(1.0, 0, self._dtype, "none", [], ""),
+        )
+        return torch.addcmul(self._bias, product, scale, out=product)
