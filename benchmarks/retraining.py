@@ -31,7 +31,7 @@ from trainer.recipe import load_recipe
 from trainer.stages import train
 
 REVIEWS = (100, 200, 400, 800)
-QUEUES = {"likely": "#b4380b", "uncertain": "#0f766e", "audit": "#556274"}
+QUEUES = ("likely", "uncertain", "audit")
 _SMALL = {
     "folds": 2,
     "model": {"backbone": SMALL_BACKBONE, "depth": 1},
@@ -76,25 +76,16 @@ def _without_russian_tweets(folder: Path, scratch: Path) -> Bundle:
     return train(load_data([file], recipe), recipe, scratch / "start")
 
 
-def _plot(curves: Mapping[str, Sequence[float]]) -> str:
-    xs, top = [50 + 340 * n / REVIEWS[-1] for n in (0, *REVIEWS)], 0.5
-    parts = [
-        '<rect width="540" height="250" fill="white"/><path d="M50 10V210H390" fill="none" stroke="black"/>'
-    ]
-    parts += [
-        f'<text x="{x - 10}" y="226">{n}</text>' for x, n in zip(xs, (0, *REVIEWS), strict=True)
-    ]
-    parts += [f'<text x="22" y="{214 - 20 * n / top}">0.{n}</text>' for n in range(5)]
-    for place, (queue, f1) in enumerate(curves.items()):
-        points = " ".join(f"{x},{210 - 200 * y / top:.1f}" for x, y in zip(xs, f1, strict=True))
-        line = f'fill="none" stroke="{QUEUES[queue]}" stroke-width="2" stroke-dasharray="{12 - 5 * place} {2 * place}"'
-        parts.append(
-            f'<polyline points="{points}" {line}/><path d="M396 {20 + 20 * place}h24" {line}/>'
-        )
-        parts.append(f'<text x="426" y="{24 + 20 * place}">{queues.QUEUES[queue]}</text>')
-    parts.append('<text x="195" y="244">Reviews</text><text x="24" y="14">F1</text>')
-    opening = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 540 250" font-size="12" font-family="sans-serif">'
-    return "\n".join([opening, *parts, "</svg>\n"])
+def _plot(curves: Mapping[str, Sequence[float]], file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    for (queue, f1), style in zip(curves.items(), ("o-", "s--", "^:"), strict=True):
+        axes.plot((0, *REVIEWS), f1, style, label=queues.QUEUES[queue])
+    axes.set(xlabel="Reviews", ylabel="Test F1 on RuADReCT")
+    axes.legend()
+    figure.savefig(file)
 
 
 def learning_curves(folder: Path, scratch: Path) -> None:
@@ -137,7 +128,7 @@ def learning_curves(folder: Path, scratch: Path) -> None:
             ("Queue", "Reviews", "F1", "Average precision", "Others, mean", "Others, worst"), rows
         )
     )
-    (HERE.parent / "docs" / "reviews.svg").write_text(_plot(curves))
+    _plot(curves, HERE.parent / "docs" / "reviews.png")
 
 
 def main(folder: str, *parts: str) -> None:

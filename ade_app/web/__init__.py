@@ -49,6 +49,7 @@ def build_page(service: Service) -> gr.Blocks:
                 with gr.Tab("Tagger") as inner:
                     tagger_figures.build(shared, [tab, inner])
         api.build(service)
+        page.unload(shared.leave)
 
         def report() -> tuple[str, gr.Timer, gr.Button]:
             status = service.status

@@ -158,10 +158,13 @@ class _Tab:
         terms: str | None,
         stream: Stream,
         stop: threading.Event,
+        request: gr.Request,
         bar: gr.Progress = gr.Progress(),
     ) -> _Updates:
+        gone = self.shared.gone(request)
+
         def progress(task: str, done: int, total: int) -> None:
-            if stop.is_set():
+            if stop.is_set() or gone.is_set():
                 raise Cancelled
             bar(done / (total or 1), "Marking spans" if task.startswith("Marking") else "Labelling")
 

@@ -106,8 +106,18 @@ def build(shared: Shared) -> None:
         download = gr.DownloadButton("Download the spans")
 
     def mark_notes(
-        text: str | None, uploads: list[str] | None, bar: gr.Progress = gr.Progress()
+        text: str | None,
+        uploads: list[str] | None,
+        request: gr.Request,
+        bar: gr.Progress = gr.Progress(),
     ) -> tuple[Tagged | None, str, gr.Row]:
+        gone = shared.gone(request)
+
+        def progress(task: str, done: int, total: int) -> None:
+            if gone.is_set():
+                raise UserError("The connection was lost, so the notes were not marked; try again.")
+            bar(done / (total or 1), "Marking")
+
         try:
             notes = [Note("pasted", text)] if text and text.strip() else []
             notes += _read(uploads or [])
@@ -116,8 +126,7 @@ def build(shared: Shared) -> None:
             if sum(len(note.text) for note in notes) > MOST_CHARACTERS:
                 raise UserError(f"The page takes {MOST_CHARACTERS:,} characters; use `ade tag`.")
             found = shared.service.taggers.model().tag(
-                [note.post for note in notes],
-                progress=lambda task, done, total: bar(done / (total or 1), "Marking"),
+                [note.post for note in notes], progress=progress
             )
         except UserError as error:
             return None, render("message", text=str(error), error=True), gr.Row(visible=False)

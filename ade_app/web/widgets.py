@@ -1,8 +1,9 @@
 """Pieces that the tabs share."""
 
 import functools
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any, ParamSpec, Self, TypeVar
 
@@ -59,10 +60,18 @@ class Shared:
     stream: gr.State  # the share of ADEs and the recall that the visitor asked for
     labelled: gr.State  # their latest batch
     tagged: gr.State  # their latest notes
+    _stops: dict[str | None, threading.Event] = field(default_factory=dict)
 
     @classmethod
     def create(cls, service: Service) -> Self:
         return cls(service, gr.State((None, None)), gr.State(None), gr.State(None))
+
+    def gone(self, request: gr.Request) -> threading.Event:
+        """Set once this visitor has closed the tab, so that their work can stop."""
+        return self._stops.setdefault(request.session_hash, threading.Event())
+
+    def leave(self, request: gr.Request) -> None:
+        self._stops.pop(request.session_hash, threading.Event()).set()
 
 
 Stream = tuple[float | None, float | None]

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -6,6 +7,7 @@ import zipfile
 import pytest
 
 from ade_core.bundle import Bundle
+from tests.test_project import documented
 from tests.tiny import ADE, NO_ADE, make_rows, read_csv, write_csv
 
 ROWS = [
@@ -107,3 +109,14 @@ def test_bad_input_gets_one_sentence_and_leaves_nothing(ade, tmp_path, content, 
     assert (status, out) == (1, "")
     assert message in err.splitlines()[-1] and err.splitlines()[-1].startswith("Error: ")
     assert [path.read_text() for path in tmp_path.iterdir()] == [content]
+
+
+@pytest.mark.parametrize("page", ["labelling.md", "reviewing.md", "tagging.md"])
+def test_the_documented_commands(ade, tmp_path, page):
+    write_csv(tmp_path / "posts.csv", make_rows(20))
+    write_csv(tmp_path / "checked.csv", make_rows(40, seed=1))
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / "a.txt").write_text(ADE)
+    for line in documented(page, "sh")[0].splitlines():
+        status, _, err = ade(*shlex.split(line)[1:])
+        assert status == 0, err

@@ -11,6 +11,7 @@ from gradio_client import Client
 from gradio_client.exceptions import AppError
 from playwright.sync_api import expect
 
+from ade_app.web import batch
 from ade_core import UserError, ensemble
 from ade_core.network import Network
 from tests.ade_app.browsing import HOSTILE, choose, classify, label_file, upload
@@ -187,3 +188,16 @@ def test_notes_are_marked_downloaded_and_evaluated(page, tmp_path):
         page.get_by_role("button", name="Download the spans").click()
     first = json.loads(download.value.path().read_text().splitlines()[0])
     assert [span["text"] for span in first["spans"]] == ["Warfarin", "dizzy"]
+
+
+def test_closing_the_tab_stops_its_batch(browser, address, tmp_path, monkeypatch):
+    real, ended = Network.trunk, threading.Event()
+    monkeypatch.setattr(Network, "trunk", lambda *given: time.sleep(0.5) or real(*given))
+    monkeypatch.setattr(batch.Cancelled, "__init__", lambda self: ended.set())
+    with browser.new_page() as page:
+        page.goto(address)
+        label_file(
+            page, write_csv(tmp_path / "a.csv", [{"text": r["text"] * 40} for r in make_rows(300)])
+        )
+        expect(page.locator("#batch-message")).to_contain_text("Labelling")
+    assert ended.wait(20)
