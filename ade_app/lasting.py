@@ -38,12 +38,14 @@ class Keeper:
     def __init__(self, bucket: Path) -> None:
         """Restores what the bucket holds, unless the local disk still has a database."""
         self._bucket, self._home = bucket, home.make_home()
-        if not (self._home / FILE).exists():
+        wiped = not (self._home / FILE).exists()
+        if wiped:
             _copy_models(bucket, self._home)
             if (bucket / FILE).exists():
                 _copy(bucket / FILE, self._home / FILE)
         self._database, self._turn = Database(), threading.Lock()
-        self._saved: object = None
+        # What came from the bucket does not go back to it until it has changed.
+        self._saved = self._state() if wiped else None
 
     def _state(self) -> object:
         names = FILE, f"{FILE}-wal", "active.json", "bundles"

@@ -10,6 +10,7 @@ from ade_core.settings import Checked
 
 COLUMNS = ("Language", "Posts", "To find", "Old F1", "New F1", "Change (95% interval)")
 ALL = "all"
+_FEWEST_TO_FIND = 5  # resampling fewer gives an interval that is too narrow
 
 
 class Change(Checked):
@@ -27,7 +28,10 @@ class Comparison(Checked):
     @property
     def rows(self) -> list[list[object]]:
         def figures(row: Change) -> list[str]:
-            change = f"{row.change.value:+.3f} ({row.change.low:+.2f} to {row.change.high:+.2f})"
+            interval = f"{row.change.low:+.2f} to {row.change.high:+.2f}"
+            if row.positives < _FEWEST_TO_FIND:
+                interval = "too few to say"
+            change = f"{row.change.value:+.3f} ({interval})"
             return [f"{row.old:.3f}", f"{row.new:.3f}", change] if row.positives else ["–"] * 3
 
         return [
@@ -38,12 +42,11 @@ class Comparison(Checked):
     @property
     def verdict(self) -> str:
         overall = self.languages.get(ALL)
-        if overall is None or not overall.positives:
-            return "The held-out reviews hold nothing to find, so they cannot tell the two apart."
-        if overall.change.low <= 0 <= overall.change.high:
-            return f"It is not clearly better or worse than {self.against} on the held-out reviews."
-        word = "better" if overall.change.low > 0 else "worse"
-        return f"It is {word} than {self.against} on the held-out reviews."
+        if overall is None or overall.positives < _FEWEST_TO_FIND:
+            return "The held-out reviews are too few to tell it from the old model; review more."
+        low, high = overall.change.low, overall.change.high
+        word = "better" if low > 0 else "worse" if high < 0 else "not clearly better or worse"
+        return f"On the held-out reviews it is {word} than the old model, “{self.against}”."
 
 
 def compare(against: str, languages: Array, old: Array, new: Array) -> Comparison:

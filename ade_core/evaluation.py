@@ -63,21 +63,27 @@ class Evaluation(Summary):
 def estimate(draws: Array) -> Estimate:
     """From the figure on the posts themselves, followed by its value on each resample."""
     low, high = np.percentile(draws[1:], [2.5, 97.5])
-    return Estimate(value=draws[0], low=low, high=high)
+    return Estimate(value=draws[0], low=min(low, draws[0]), high=max(high, draws[0]))
 
 
-def _draw_counts(cells: Array, weights: Array, rng: np.random.Generator) -> Array:
+def _draw_counts(cells: Array, weights: Array, rng: np.random.Generator, doubt: float) -> Array:
     """The weighted confusion counts, followed by those of each resample of the posts.
 
     Posts of one cell and weight are interchangeable, so resampling them is one multinomial draw,
-    however many they are.
+    however many they are. Each resample also gets about `doubt` posts more in each cell, so that a
+    small sample with no mistake in it is not taken for proof that there are none.
     """
     kinds, sizes = np.unique(np.stack([cells, weights], axis=1), axis=0, return_counts=True)
     drawn = np.vstack([sizes, rng.multinomial(len(cells), sizes / len(cells), RESAMPLES)])
-    return np.asarray((drawn * kinds[:, 1]) @ np.eye(4)[kinds[:, 0].astype(int)])
+    counts: Array = (drawn * kinds[:, 1]) @ np.eye(4)[kinds[:, 0].astype(int)]
+    if doubt:
+        counts[1:] += rng.gamma(doubt, weights.mean(), (RESAMPLES, 4))
+    return counts
 
 
-def summarise(scores: Scores, probabilities: Array, verdicts: Array, weights: Array) -> Summary:
+def summarise(
+    scores: Scores, probabilities: Array, verdicts: Array, weights: Array, doubt: float = 0
+) -> Summary:
     cells = metrics.cells(scores.labels, verdicts)
     rng = np.random.default_rng(0)
 
@@ -85,7 +91,7 @@ def summarise(scores: Scores, probabilities: Array, verdicts: Array, weights: Ar
         judged = probabilities[rows], scores.labels[rows], weights[rows]
         tn, fp, fn, tp = np.bincount(cells[rows], minlength=4)
         precision, recall, f1 = metrics.precision_recall_f1(
-            _draw_counts(cells[rows], weights[rows], rng)
+            _draw_counts(cells[rows], weights[rows], rng, doubt)
         ).T
         figures = Figures(
             tn=tn,

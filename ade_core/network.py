@@ -10,7 +10,8 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from ade_core.device import Device
-from ade_core.encoder import Encoder, in_int8, through
+from ade_core.encoder.packed import in_int8, through
+from ade_core.encoder.posts import Encoder
 from ade_core.errors import UserError
 from ade_core.settings import Layers, ModelSettings
 from ade_core.windows import Reading

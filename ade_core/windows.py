@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ade_core.encoder import load_tokenizer
+from ade_core.encoder.backbone import load_tokenizer
 from ade_core.posts import Post
 from ade_core.settings import ModelSettings
 from ade_core.text import HANDLE, LINK

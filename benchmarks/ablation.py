@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from torch import Tensor
 
 from ade_core.device import pick_device
-from ade_core.encoder import count_layers
+from ade_core.encoder.backbone import count_layers
 from ade_core.hub import fetch_backbone
 from ade_core.metrics import Array
 from ade_core.network import Network

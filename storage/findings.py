@@ -65,7 +65,8 @@ def _summary(rows: Sequence[Any], languages: list[str], weights: list[float]) ->
     probabilities = np.array([row.probability for row in rows])
     labels, names = np.array([row.label for row in rows]), np.array(languages)
     scores = Scores(probabilities[:, None], labels, names, names)
-    return summarise(scores, probabilities, np.array([r.verdict for r in rows]), np.array(weights))
+    verdicts = np.array([row.verdict for row in rows])
+    return summarise(scores, probabilities, verdicts, np.array(weights), doubt=0.5)
 
 
 def _audit_weights(session: Session, judged: set[int]) -> dict[int, float]:

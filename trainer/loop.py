@@ -57,8 +57,8 @@ class Task(Protocol):
     def loss(self, examples: Sequence[int]) -> tuple[Tensor, list[tuple[float, int]]]:
         """The loss, and scores with their labels, by which to see that the task is being learnt."""
 
-    def judge(self) -> tuple[float, float]:
-        """The dev figure that picks the best epoch, and the dev AUC; not finite on overflow."""
+    def judge(self) -> tuple[float, float] | None:
+        """The dev figure that picks the best epoch, and the dev AUC; None with no dev set."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,10 @@ def rate_factor(step: int, steps: int, warm_up: float) -> float:
     if step < rising:
         return (step + 1) / rising
     return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+
+
+def _epochs_since_best(figures: Sequence[float]) -> int:
+    return len(figures) - 1 - int(np.argmax(figures)) if figures else 0
 
 
 class _Attempt:
@@ -172,7 +176,11 @@ class _Attempt:
         outcome.learning |= bool(auc >= LEARNING_AUC)
 
     def _end_epoch(self) -> None:
-        (f1, auc), outcome = self.job.task.judge(), self.outcome
+        figures, outcome = self.job.task.judge(), self.outcome
+        if figures is None:
+            outcome.weights = snapshot(self.parameters)
+            return
+        f1, auc = figures
         if not math.isfinite(f1 + auc):
             raise _Diverged("its scores overflowed")
         if (f1, auc) >= (max(outcome.dev_f1, default=0), outcome.dev_auc):
@@ -191,12 +199,12 @@ class _Attempt:
             self._watch(len(plan))
             if ends_epoch:
                 self._end_epoch()
-                if len(outcome.dev_f1) - 1 - np.argmax(outcome.dev_f1) >= self.job.stage.patience:
+                if _epochs_since_best(outcome.dev_f1) >= self.job.stage.patience:
                     break
             if ends_epoch or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                 self.save(checkpoint)
                 saved_at = time.monotonic()
-        if outcome.dev_auc < LEAST_AUC:
+        if outcome.dev_f1 and outcome.dev_auc < LEAST_AUC:
             raise _Failed("it ranks the dev posts no better than chance")
         progress(self.job.name, len(plan), len(plan))
         outcome.finished = True

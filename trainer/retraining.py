@@ -76,9 +76,8 @@ class _Relearning:
         targets = odds.new_tensor(self._targets[examples])
         return binary_cross_entropy_with_logits(odds / temperatures + biases, targets), []
 
-    def judge(self) -> tuple[float, float]:
-        """There is one epoch to choose from, and the held-out reviews judge the result."""
-        return 0.0, 1.0
+    def judge(self) -> None:
+        """There is no epoch to choose, and the held-out reviews judge the result."""
 
 
 def _scores(posts: Sequence[Post], fold_odds: Array) -> Scores:

@@ -11,7 +11,7 @@ import torch
 from ade_core.bundle import Bundle
 from ade_core.bundle_folder import check_new_folder, checksum
 from ade_core.device import Device, pick_device
-from ade_core.encoder import count_layers
+from ade_core.encoder.backbone import count_layers
 from ade_core.ensemble import Ensemble
 from ade_core.errors import UserError
 from ade_core.hub import fetch_backbone

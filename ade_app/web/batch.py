@@ -90,7 +90,8 @@ class _Tab:
         self.message = html(_message(hint), "batch-message")
         with gr.Column(visible=False) as self.panel:
             with gr.Row():
-                self.summary = html(name="summary")
+                with gr.Column():
+                    self.summary = html(name="summary")
                 with gr.Column():
                     self.format = gr.Radio(_FORMATS, value=".xlsx", label="Download as")
                     self.download = gr.DownloadButton("Download with every column")

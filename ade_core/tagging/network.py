@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ade_core.device import Device, halving
-from ade_core.encoder import TokenEncoder
+from ade_core.encoder.tokens import TokenEncoder
 from ade_core.progress import Progress, silent
 from ade_core.settings import TaggerSettings
 from ade_core.spans import TYPES, Span, repair

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ade_core.encoder import load_tokenizer
+from ade_core.encoder.backbone import load_tokenizer
 from ade_core.metrics import Array
 from ade_core.settings import TaggerSettings
 from ade_core.text import sentences

@@ -6,11 +6,12 @@ import pytest
 import torch
 from scipy.special import expit
 
-from ade_core import Classifier, Tagger, UserError, encoder
+from ade_core import Classifier, Tagger, UserError
 from ade_core.device import pick_device
+from ade_core.encoder import packed
+from ade_core.encoder.int8 import Int8Linear
 from ade_core.ensemble import Shortcut
 from ade_core.explanation import explain, without
-from ade_core.int8 import Int8Linear
 from ade_core.network import Network
 from ade_core.scores import Scores
 from ade_core.text import sentences
@@ -54,7 +55,7 @@ def test_folds_that_differ_widen_the_margin():
 def test_int8_keeps_the_answers_whatever_the_batch(
     bundle_folder, tagger_folder, tagger, monkeypatch
 ):
-    monkeypatch.setattr(encoder, "NARROWEST_INT8", 0)
+    monkeypatch.setattr(packed, "NARROWEST_INT8", 0)
     quick, exact = (Classifier.load(bundle_folder, device="cpu", exact=e) for e in (False, True))
     assert isinstance(quick._ensemble._first_pass[0]._layers[0].output.dense, Int8Linear)
     together = [p.probability for p in quick.predict(TEXTS)]

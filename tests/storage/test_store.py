@@ -271,3 +271,10 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(database):
 def test_every_confirmed_review_outlives_a_kill(home):
     confirmed, lost = kill_while_writing(Database(), kills=5)
     assert confirmed >= 5 and lost == 0
+
+
+def test_a_small_faultless_audit_proves_little(database):
+    fill(database, 8)
+    go_through(database, "a", "audit", lambda text: int(text < "post 4"))
+    recall = findings(database).audited.pooled.recall
+    assert recall.value == 1 and recall.low < 0.7

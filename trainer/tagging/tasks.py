@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from ade_core.encoder import WordGuesser
+from ade_core.encoder.tokens import WordGuesser
 from ade_core.errors import UserError
 from ade_core.metrics import Array
 from ade_core.network import Weights

@@ -60,8 +60,10 @@ def correct(asked: Correction, service: App, reviewer: Anyone) -> str:
     [prediction] = classifier.predict([post])
     if prediction.label is None:
         raise UserError(prediction.note)
+    # However often visitors say the same of a post, it is kept once.
+    key = asked.key if reviewer else f"{posts.digest(post.text).hex()}-{asked.label}"
     review = Review(
-        key=f"{reviewer or ''}/{asked.key}",
+        key=f"{reviewer or ''}/{key}",
         post_id=0,
         reviewer=reviewer or "",
         action="review" if reviewer else "suggestion",

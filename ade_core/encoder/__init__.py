@@ -1,0 +1,1 @@
+"""The backbone and its adapters. All that touches transformers' and peft's internals is here."""
