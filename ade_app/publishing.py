@@ -30,7 +30,6 @@ _BUNDLE = (
     "calibration.json",
     "evaluation.json",
     "dev_scores.json",
-    "exits.json",
     "README.md",
 )
 _APP = "from ade_app.web import serve\n\nserve()\n"

@@ -1,7 +1,7 @@
 """A bundle: the folder that holds a trained classifier. It has weights and scores, never a post."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
@@ -13,7 +13,6 @@ from ade_core.calibration import Calibration, calibrate
 from ade_core.card import write_card
 from ade_core.errors import UserError, first_problem
 from ade_core.evaluation import Evaluation, evaluate
-from ade_core.exits import Exits
 from ade_core.home import active_bundle
 from ade_core.manifest import Manifest
 from ade_core.scores import Scores
@@ -40,7 +39,6 @@ class Bundle:
     dev_scores: Scores
     calibration: Calibration
     evaluation: Evaluation
-    exits: Exits = field(default_factory=Exits)
 
     @classmethod
     def fitted(
@@ -61,7 +59,7 @@ class Bundle:
         except ValidationError as error:
             raise UserError(f"Mend the setting {first_problem(error)}.") from error
         scores = self.dev_scores if scores is None else scores
-        return replace(self.fitted(self.manifest, self.weights, scores, settings), exits=self.exits)
+        return self.fitted(self.manifest, self.weights, scores, settings)
 
     def for_stream(self, *, share: float | None = None, recall: float | None = None) -> Self:
         """Set for this share of ADE posts, or to find this much of them; None changes nothing."""
@@ -87,7 +85,6 @@ class Bundle:
             "calibration.json": self.calibration.model_dump_json(indent=1),
             "evaluation.json": self.evaluation.model_dump_json(),
             "dev_scores.json": json.dumps(stored, separators=(",", ":")),
-            "exits.json": self.exits.model_dump_json(),
             "README.md": self.card,
         }
         write_bundle(folder, self.weights, texts)
@@ -103,8 +100,7 @@ class Bundle:
         return cls(
             manifest,
             weights,
-            Scores(**{part: np.array(values) for part, values in stored}),
+            Scores(**{field: np.array(values) for field, values in stored}),
             parse(Calibration, "calibration.json"),
             parse(Evaluation, "evaluation.json"),
-            parse(Exits, "exits.json"),
         )

@@ -36,7 +36,7 @@ class Classifier:
         """
         bundle = model if isinstance(model, Bundle) else Bundle.load(model)
         chosen = pick_device(device, exact=exact)
-        shortcut = None if exact else Shortcut.measured_on(bundle.dev_scores, bundle.exits)
+        shortcut = None if exact else Shortcut.measured_on(bundle.dev_scores)
         return cls(bundle, Ensemble(bundle.manifest, bundle.weights, chosen, progress, shortcut))
 
     def for_stream(self, *, share: float | None = None, recall: float | None = None) -> Self:

@@ -10,21 +10,19 @@ import torch
 from torch import Tensor
 
 from ade_core.device import Device, halving
-from ade_core.exits import Exits
 from ade_core.hub import fetch_backbone
 from ade_core.manifest import Manifest
 from ade_core.metrics import Array
-from ade_core.network import Network, fitting_weights
+from ade_core.network import Network, SinglePass, fitting_weights
 from ade_core.posts import Post
 from ade_core.progress import Progress, part_of
 from ade_core.scores import Scores
-from ade_core.single_pass import SinglePass
 from ade_core.text import example_posts
 from ade_core.windows import Reader, Reading, batches
 
 _TASK, _FIRST_PASS_SHARE = "Scoring, tokens", 0.85
 # How far int8 may move a post's log-odds, with room to spare.
-_ARITHMETIC_ERROR = 0.4
+_ARITHMETIC_ERROR = 1.0
 
 
 @dataclass(frozen=True)
@@ -33,17 +31,16 @@ class Shortcut:
 
     fold: int
     margin: float
-    exits: Exits
 
     @classmethod
-    def measured_on(cls, dev: Scores, exits: Exits) -> Self:
+    def measured_on(cls, dev: Scores) -> Self:
         """The fold nearest to the ensemble, and the gap that 99% of its scores keep within."""
         # Where the folds' odds are all the same, one fold stood for them.
         compared = dev[np.ptp(dev.fold_odds, axis=1) > 0]
         if not len(compared):
-            return cls(0, _ARITHMETIC_ERROR if dev.fold_odds.shape[1] == 1 else np.inf, exits)
+            return cls(0, _ARITHMETIC_ERROR if dev.fold_odds.shape[1] == 1 else np.inf)
         gaps = np.quantile(np.abs(compared.fold_odds - compared.odds[:, None]), 0.99, axis=0)
-        return cls(int(gaps.argmin()), float(np.hypot(gaps.min(), _ARITHMETIC_ERROR)), exits)
+        return cls(int(gaps.argmin()), float(np.hypot(gaps.min(), _ARITHMETIC_ERROR)))
 
 
 @dataclass(frozen=True)
@@ -72,11 +69,11 @@ class Ensemble:
         shared, *self._folds = fitting_weights(files, self._network.above(layers.bare))
         self._network.put(shared)
         self._network.encoder.merge_adapters(range(layers.shared))
-        self._shortcut = shortcut
+        self._first_pass = None
         if shortcut:
             self._network.put(self._folds[shortcut.fold])
             sample = self._reader.read([Post(text, code) for code, text in example_posts().items()])
-            self._single_pass = SinglePass(self._network, sample, shortcut.exits)
+            self._first_pass = SinglePass(self._network, sample), shortcut.margin
 
     def _every_fold(self, readings: Sequence[Reading]) -> Tensor:
         network, depth, odds = self._network, self._network.layers.shared, []
@@ -96,28 +93,6 @@ class Ensemble:
             yield batch
             done += sum(lengths[index] for index in batch)
 
-    def _first_pass(self, turning: Mapping[Reading, float], progress: Progress) -> Array:
-        """Each post's log-odds from one fold: those of its most suspicious window."""
-        windows = [(part, at) for reading, at in turning.items() for part in reading.apart()]
-        odds = np.zeros(len(windows))
-        for batch in self._batches([part for part, _ in windows], progress):
-            odds[batch] = halving(self._single_pass, [windows[index] for index in batch]).numpy()
-        counts = [len(reading.windows) for reading in turning]
-        return np.maximum.reduceat(odds, np.cumsum(counts) - counts)
-
-    @torch.no_grad()
-    def trace(
-        self, posts: Sequence[Post], layers: Sequence[int], progress: Progress
-    ) -> tuple[list[Array], Array]:
-        """For each distinct window: its mean state after each of `layers`, and its log-odds."""
-        windows = list(dict.fromkeys(part for r in self._reader.read(posts) for part in r.apart()))
-        traces = [
-            self._single_pass.trace([windows[index] for index in batch], layers)
-            for batch in self._batches(windows, progress)
-        ]
-        *pooled, odds = map(np.concatenate, zip(*traces, strict=True))
-        return pooled, odds
-
     @torch.no_grad()
     def odds(self, posts: Sequence[Post], deciding: Array | None, progress: Progress) -> Odds:
         """`deciding` holds the log-odds at which each post's verdict turns."""
@@ -126,13 +101,13 @@ class Ensemble:
         distinct, rows = list(places), [places[reading] for reading in readings]
         odds, close = np.zeros((len(distinct), len(self._folds))), np.ones(len(distinct), bool)
         total, first = sum(reading.tokens for reading in distinct), 0
-        if self._shortcut and deciding is not None:
-            first, turning = (
-                round(total * _FIRST_PASS_SHARE),
-                dict(zip(readings, deciding, strict=True)),
-            )
-            odds[:] = self._first_pass(turning, part_of(progress, _TASK, 0, first, total))[:, None]
-            close[rows] = ~(np.abs(odds[rows, 0] - deciding) >= self._shortcut.margin)
+        if self._first_pass and deciding is not None:
+            (single_pass, margin), first = self._first_pass, round(total * _FIRST_PASS_SHARE)
+            for batch in self._batches(distinct, part_of(progress, _TASK, 0, first, total)):
+                odds[batch] = (
+                    halving(single_pass, [distinct[i] for i in batch]).cpu().numpy()[:, None]
+                )
+            close[rows] = ~(np.abs(odds[rows, 0] - deciding) >= margin)
         again = np.flatnonzero(close)
         rest = part_of(progress, _TASK, first, total - first, total)
         for batch in self._batches([distinct[index] for index in again], rest):

@@ -1,5 +1,6 @@
 """The one model class: an encoder, a head, and a slot that holds one fold's weights at a time."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from ade_core.device import Device
+from ade_core.encoder.packed import in_int8, through
 from ade_core.encoder.posts import Encoder
 from ade_core.errors import UserError
 from ade_core.settings import Layers, ModelSettings
@@ -135,3 +137,22 @@ class Network(nn.Module):
         self.encoder.reset_adapters(range(depth, self.layers.total))
         self.head = Head(self.settings, self.encoder.width, len(self._language_rows))
         self.to(self.device.kind)
+
+
+class SinglePass:
+    """The fold that a network holds now, with its adapters merged in, in the quickest arithmetic.
+
+    It changes nothing as it runs, so any number of threads may call it.
+    """
+
+    def __init__(self, network: Network, sample: Sequence[Reading]) -> None:
+        self._network, self._head = network, copy.deepcopy(network.head)
+        self._layers = network.encoder.merged_layers(network.layers.shared)
+        if network.device.int8:
+            self._layers = in_int8(self._layers, network.trunk(sample, 0), _lengths(sample))
+
+    def __call__(self, readings: Sequence[Reading]) -> Tensor:
+        network = self._network
+        with network.device.autocast():
+            states = through(self._layers, network.trunk(readings, 0), _lengths(readings))
+        return network.conclude(self._head, readings, states)[0]

@@ -23,9 +23,6 @@ class Reading:
     def tokens(self) -> int:
         return sum(map(len, self.windows))
 
-    def apart(self) -> list["Reading"]:
-        return [Reading((window,), self.language, cut=False) for window in self.windows]
-
 
 def tidy(text: str) -> str:
     """Drop what costs many tokens and says nothing: links, names of users, shouting."""

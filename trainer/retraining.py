@@ -29,7 +29,6 @@ from ade_core.text import text_draw
 from ade_core.windows import Reader
 from trainer.corpus import draw, own_posts
 from trainer.examples import Example, Trunk
-from trainer.exits import with_exits
 from trainer.loop import Job, run_job
 from trainer.recipe import BaseRecipe, OptimiserSettings, Schedule
 from trainer.splits import apart_from
@@ -170,11 +169,10 @@ def retrain(
     scores, scored = _scores([*posts, *dev], odds), ~np.isnan(odds[:, 0])
     calibration = adjusted(bundle.calibration, scores[scored & (np.arange(len(odds)) < len(posts))])
     evaluation = evaluate(scores[scored], calibration, share=calibration.settings.share)
-    new = Bundle(
+    return Bundle(
         _manifest(manifest, name, files, posts),
         files,
         scores[scored],
         calibration,
         evaluation.model_copy(update={"tuned": True}),
     )
-    return with_exits(new, posts, device, progress)

@@ -25,7 +25,6 @@ from ade_core.windows import Reader
 from trainer.augment import join_posts
 from trainer.data import Data
 from trainer.examples import Classifying, Example, Trunk, make_examples
-from trainer.exits import with_exits
 from trainer.loop import Job, Outcome, run_job
 from trainer.recipe import Recipe
 from trainer.splits import apart_from, divide
@@ -164,6 +163,5 @@ def train(
         )
         scores = _dev_scores(manifest, files, data.dev, pick_device(device), progress)
         bundle = Bundle.fitted(manifest, files, scores, recipe.calibration)
-        bundle = with_exits(bundle, dev, device, progress)
         bundle.save(output)
     return bundle

@@ -8,15 +8,19 @@ token gets a scale of its own, which also keeps a post's score apart from its ba
 import torch
 from torch import Tensor, nn
 
-_SMOOTHING = 0.6
+_SMOOTHING, _LOPSIDED_ZERO = 0.6, 40
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor, sample: Tensor) -> None:
-        """`sample` holds typical inputs, a token in each row."""
+    def __init__(self, weight: Tensor, bias: Tensor, sample: Tensor, *, lopsided: bool) -> None:
+        """`sample` holds typical inputs, a token in each row.
+
+        `lopsided` inputs, as GELU's are, reach far above zero and hardly below.
+        """
         super().__init__()
+        self._zero = _LOPSIDED_ZERO if lopsided else 128
         self._dtype, sample, weight = weight.dtype, sample.float(), weight.float()
-        centre = sample.mean(0)
+        centre = sample.mean(0) * (not lopsided)
         spread = (sample - centre).abs().amax(0)
         # A channel that the sample left quiet may not be so in other posts.
         spread = spread.clamp_min(spread.median()).clamp_min(1e-4)
@@ -34,11 +38,13 @@ class Int8Linear(nn.Module):
 
     def forward(self, states: Tensor) -> Tensor:
         states = torch.addcmul(self._shift, states.to(self._dtype), self._gain)
-        # A step short of 127, so that rounding in bfloat16 cannot overflow.
-        scale = states.abs().amax(1, keepdim=True).clamp_min_(1e-6) / 126
-        whole = states.div_(scale).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        # A step short of each end, so that rounding in bfloat16 cannot overflow.
+        above = states.amax(1, keepdim=True) / (252 - self._zero)
+        below = states.amin(1, keepdim=True) / (2 - self._zero)
+        scale = torch.maximum(above, below).clamp_min_(1e-8)
+        whole = states.div_(scale).round_().add_(self._zero).to(torch.uint8)
         product = torch.ops.onednn.qlinear_pointwise(
-            *(whole, 1.0, 128, self._packed, self._scales, self._zeros, None),
+            *(whole, 1.0, self._zero, self._packed, self._scales, self._zeros, None),
             *(1.0, 0, self._dtype, "none", [], ""),
         )
         return torch.addcmul(self._bias, product, scale, out=product)

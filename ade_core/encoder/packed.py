@@ -42,9 +42,9 @@ def in_int8(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> list[A
     if states.shape[1] < NARROWEST_INT8:
         return list(layers)
 
-    def convert(sample: Tensor, *parts: nn.Linear) -> Int8Linear:
+    def convert(sample: Tensor, *parts: nn.Linear, lopsided: bool = False) -> Int8Linear:
         weight, bias = (torch.cat([getattr(p, name) for p in parts]) for name in ("weight", "bias"))
-        return Int8Linear(weight, bias, sample)
+        return Int8Linear(weight, bias, sample, lopsided=lopsided)
 
     converted = []
     for layer in layers:
@@ -58,7 +58,7 @@ def in_int8(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> list[A
         states = layer.attention.output(mixed, states)
         new.intermediate.dense = convert(states, layer.intermediate.dense)
         wide = layer.intermediate(states)
-        new.output.dense = convert(wide, layer.output.dense)
+        new.output.dense = convert(wide, layer.output.dense, lopsided=True)
         states = layer.output(wide, states)
         converted.append(new)
     return converted

@@ -11,7 +11,6 @@ from ade_core.device import pick_device
 from ade_core.encoder import packed
 from ade_core.encoder.int8 import Int8Linear
 from ade_core.ensemble import Shortcut
-from ade_core.exits import Exits
 from ade_core.explanation import explain, without
 from ade_core.network import Network
 from ade_core.scores import Scores
@@ -46,9 +45,9 @@ def test_only_close_calls_go_to_every_fold(classifier):
 
 def test_folds_that_differ_widen_the_margin():
     def shortcut(*rows):
-        return Shortcut.measured_on(Scores(np.array(rows), *np.zeros((3, len(rows)))), Exits())
+        return Shortcut.measured_on(Scores(np.array(rows), *np.zeros((3, len(rows)))))
 
-    assert shortcut([0, 3, 9], [5, 5, 5]) == Shortcut(1, pytest.approx(np.hypot(1, 0.4)), Exits())
+    assert shortcut([0, 3, 9], [5, 5, 5]) == Shortcut(1, pytest.approx(np.hypot(1, 1)))
     assert shortcut([5, 5, 5]).margin == np.inf
 
 
@@ -58,7 +57,7 @@ def test_int8_keeps_the_answers_whatever_the_batch(
 ):
     monkeypatch.setattr(packed, "NARROWEST_INT8", 0)
     quick, exact = (Classifier.load(bundle_folder, device="cpu", exact=e) for e in (False, True))
-    assert isinstance(quick._ensemble._single_pass._layers[0].output.dense, Int8Linear)
+    assert isinstance(quick._ensemble._first_pass[0]._layers[0].output.dense, Int8Linear)
     together = [p.probability for p in quick.predict(TEXTS)]
     assert together == pytest.approx([p.probability for p in exact.predict(TEXTS)], abs=0.03)
     assert together == pytest.approx([quick.predict([t])[0].probability for t in TEXTS], abs=1e-3)
@@ -70,7 +69,7 @@ def test_int8_holds_channels_of_very_different_sizes():
     torch.manual_seed(0)
     linear, states = torch.nn.Linear(256, 64).requires_grad_(False), torch.randn(400, 256)
     states[:, 0] = 100 + 10 * states[:, 0]
-    quick = Int8Linear(linear.weight, linear.bias, states[:200])
+    quick = Int8Linear(linear.weight, linear.bias, states[:200], lopsided=False)
     assert (quick(states[200:]) - linear(states[200:])).std() < 0.02
 
 
