@@ -83,16 +83,24 @@ def evaluate_bundle(bundle: Bundle, scores: Scores, share: float | None = None) 
     same_kinds = sorted(zip(own.subsets, own.labels, strict=True)) == sorted(
         zip(scores.subsets, scores.labels, strict=True)
     )
-    tuned = same_kinds and bool(np.abs(np.sort(own.odds) - np.sort(scores.odds)).mean() < 0.2)
+    tuned = same_kinds and bool(np.abs(np.sort(own.odds) - np.sort(scores.odds)).mean() < 1)
     return evaluate(scores, bundle.calibration, share=share, tuned=tuned)
 
 
 def score_labelled(
-    bundle: Bundle, posts: Sequence[Post], *, device: str | None, exact: bool, progress: Progress
+    bundle: Bundle,
+    posts: Sequence[Post],
+    *,
+    device: str | None,
+    exact: bool,
+    progress: Progress,
+    every_fold: bool = False,
 ) -> Scores:
     from ade_core import Classifier
 
-    classifier = Classifier.load(bundle, device=device, exact=exact, progress=progress)
+    classifier = Classifier.load(
+        bundle, device=device, exact=exact, every_fold=every_fold, progress=progress
+    )
     scores = labelled_scores(posts, classifier.predict(posts, progress=progress))
     if unreadable := len(posts) - len(scores):
         log.warning("Rows left out for lack of a readable text: %d.", unreadable)

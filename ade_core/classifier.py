@@ -28,15 +28,16 @@ class Classifier:
         *,
         device: str | None = None,
         exact: bool = False,
+        every_fold: bool = False,
         progress: Progress = silent,
     ) -> Self:
         """From a folder or a Hub id; the active bundle without one.
 
-        `exact` runs every fold on every post, in float32.
+        `every_fold` runs them all on every post, and `exact` does so in float32.
         """
         bundle = model if isinstance(model, Bundle) else Bundle.load(model)
         chosen = pick_device(device, exact=exact)
-        shortcut = None if exact else Shortcut.measured_on(bundle.dev_scores)
+        shortcut = None if exact or every_fold else Shortcut.measured_on(bundle.dev_scores)
         return cls(bundle, Ensemble(bundle.manifest, bundle.weights, chosen, progress, shortcut))
 
     def for_stream(self, *, share: float | None = None, recall: float | None = None) -> Self:

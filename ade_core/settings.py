@@ -73,3 +73,6 @@ class TaggerSettings(Checked):
     split: Literal["passages", "sentences", "windows", "cut"]
     window: int = Field(ge=16)
     overlap: NonNegativeInt
+    # Added to the log-odds of each token's being in an EFFECT. A sentence often leaves open whether
+    # a symptom is a disease or an effect, and without this too few effects are marked.
+    effect_boost: float = 0

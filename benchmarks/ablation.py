@@ -1,7 +1,7 @@
 """What each part of training is worth: `python -m benchmarks.ablation DATA_FOLDER small|large`.
 
-Each variant is one epoch of stage 1 on the same small sample: on a small encoder with two seeds,
-or on the real one. Finished ones are kept in results/ and not run again.
+Each variant is one epoch of stage 1 on the same small sample: on a small encoder or on the real
+one. Finished ones are kept in results/ and not run again.
 """
 
 import json
@@ -40,9 +40,9 @@ from trainer.recipe import load_recipe
 from trainer.stages import stage1_posts
 
 SMALL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-SIZES: dict[str, tuple[Mapping[str, Any], Sequence[int]]] = {
-    "small": ({"model": {"backbone": SMALL_BACKBONE}, "stage1": {"learning_rate": 1e-3}}, (42, 1)),
-    "large": ({}, (42,)),
+SIZES: dict[str, Mapping[str, Any]] = {
+    "small": {"model": {"backbone": SMALL_BACKBONE}, "stage1": {"learning_rate": 1e-3}},
+    "large": {},
 }
 # How many ADE posts and others come from each corpus.
 TRAIN = {"own": (400, 800), "psytar": (200, 300), "ruadrect": (150, 350), "rudrec": (60, 140)}
@@ -57,7 +57,7 @@ DEV = {
 LONGEST_TRAINING_POST = 200
 SHORT_RUN = {"stage1": {"epochs": 1, "min_steps": 0}}
 SETTINGS: dict[str, Mapping[str, Any]] = {
-    "other seeds": {"seed": 2},
+    "another seed": {"seed": 2},
     "deeper": {"model": {"depth": 0.875}},
     "two epochs": {"stage1": {"epochs": 2}},
     "focal loss": {"loss": {"focal_gamma": 2}},
@@ -137,20 +137,19 @@ def self_labelled(folder: Path, teacher: Scorer) -> list[Post]:
 def main(folder: Path, size: str) -> None:
     parts, dev = sample(folder, TRAIN, "train"), sample(folder, DEV, "dev")
     posts = [post for part in parts.values() for post in part]
-    base, seeds = SIZES[size]
+    base = SIZES[size]
 
     def more(name: str, ades: int, others: int) -> list[Post]:
         return posts + sample(folder, {name: (ades, others)}, "train")[name]
 
-    def precisions(score: Scorer) -> list[float]:
-        return [average_precision_score([p.label for p in own], score(own)) for own in dev.values()]
+    def precisions(score: Scorer) -> dict[str, float]:
+        return {
+            name: average_precision_score([p.label for p in own], score(own))
+            for name, own in dev.items()
+        }
 
     def run(given: list[Post], changes: Mapping[str, Any]) -> dict[str, float]:
-        own_seeds = [changes["seed"] + n for n in range(len(seeds))] if "seed" in changes else seeds
-        runs = [
-            precisions(train(given, dev["psytar"], base, changes, {"seed": s})) for s in own_seeds
-        ]
-        return dict(zip(dev, np.mean(runs, axis=0), strict=True))
+        return precisions(train(given, dev["psytar"], base, changes))
 
     def self_trained() -> dict[str, float]:
         return run(posts + self_labelled(folder, train(posts, dev["psytar"], base)), {})
@@ -164,9 +163,7 @@ def main(folder: Path, size: str) -> None:
         "with model-labelled posts": lambda: run(more("real_zh", 25, 300), {}),
         "with swapped drug names": lambda: run(posts + swap_drugs(posts)[::2], {}),
         "self-training": self_trained,
-        "character n-grams": lambda: dict(
-            zip(dev, precisions(character_ngrams(posts)), strict=True)
-        ),
+        "character n-grams": lambda: precisions(character_ngrams(posts)),
     }
     run_variants(f"ablation_{size}", variants)
 

@@ -129,7 +129,7 @@ def _test_f1(dev: Scores, test: Scores, dev_odds: Array, test_odds: Array) -> fl
 
 
 def main(folder: str, model: str | None = None) -> None:
-    bench = Bench(Path(folder), Classifier.load(model))
+    bench = Bench(Path(folder), Classifier.load(model, every_fold=True))
     for part in (
         bench.clear_cases,
         bench.public_corpora,

@@ -30,8 +30,8 @@ from trainer.data import load_data
 from trainer.recipe import load_recipe
 from trainer.stages import train
 
-REVIEWS = (100, 200, 400, 800)
-QUEUES = ("likely", "uncertain", "audit")
+REVIEWS = (100, 200, 400)
+QUEUES = ("uncertain", "audit")
 _SMALL = {
     "folds": 2,
     "model": {"backbone": SMALL_BACKBONE, "depth": 1},
@@ -81,7 +81,7 @@ def _plot(curves: Mapping[str, Sequence[float]], file: Path) -> None:
 
     figure = Figure(figsize=(6, 3.2), layout="constrained")
     axes = figure.subplots()
-    for (queue, f1), style in zip(curves.items(), ("o-", "s--", "^:"), strict=True):
+    for (queue, f1), style in zip(curves.items(), ("o-", "s--"), strict=True):
         axes.plot((0, *REVIEWS), f1, style, label=queues.QUEUES[queue])
     axes.set(xlabel="Reviews", ylabel="Test F1 on RuADReCT")
     axes.legend()
@@ -96,7 +96,8 @@ def learning_curves(folder: Path, scratch: Path) -> None:
 
     def figures(classifier: Classifier) -> tuple[float, float, dict[str, float]]:
         tweets, own = (labelled_scores(posts, classifier.predict(posts)) for posts in tests)
-        first, second = (evaluate(s, classifier.bundle.calibration) for s in (tweets, own))
+        calibration = classifier.bundle.calibration
+        first, second = evaluate(tweets, calibration), evaluate(own, calibration, share=0.06)
         others = {code: f.f1.value for code, f in second.languages.items() if code != "ru"}
         return first.pooled.f1.value, average_precision_score(tweets.labels, tweets.odds), others
 

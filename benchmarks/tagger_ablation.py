@@ -7,7 +7,7 @@ kept in results/tagger_ablation.json and not run again.
 import random
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -66,7 +66,7 @@ def main(folder: Path) -> None:
 
     long = {"model": {"window": 512, "overlap": 60}, "optimiser": {"batch_size": 2}}
     translated = [note for note in cardiology if note.id in ids]
-    variants = {
+    variants: dict[str, Callable[[], Mapping[str, float]]] = {
         "passages": variant,
         "passages, seed 1": partial(variant, {"seed": 1}),
         "sentences": partial(

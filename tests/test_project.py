@@ -11,11 +11,13 @@ from ade_core import Classifier
 from ade_core import bundle as bundles
 from ade_core.language import MAIN_LANGUAGES, detect_language
 from ade_core.paths import ASSETS
+from ade_core.tagging.bundle import TaggerBundle
 from ade_core.text import fingerprint
 from benchmarks.corpora import corpus
 from trainer.corpus import own_files
-from trainer.recipe import load_recipe
+from trainer.recipe import load_recipe, load_tagger_recipe
 from trainer.shipped import SHARE
+from trainer.tagging.shipped import WEIGHTS
 
 ROOT = Path(__file__).parent.parent
 OWN = [json.loads(line) for path in own_files() for line in path.read_bytes().splitlines()]
@@ -53,13 +55,12 @@ def test_the_languages_of_clear_cases_are_detected():
     assert sum(detect_language(case.text) == case.language for case in CASES) > 0.97 * len(CASES)
 
 
-def test_the_shipped_bundle_is_whole_small_and_of_the_default_recipe():
+def test_the_shipped_bundle_is_whole_and_of_the_default_recipe():
     bundle = bundles.Bundle.load()
     recipe = load_recipe("default", {"calibration": {"share": SHARE}})
     assert bundle.manifest.training.recipe == recipe.model_dump(mode="json")
     assert set(MAIN_LANGUAGES) <= set(bundle.manifest.languages)
     assert bundle.card + "\n" == (ASSETS / "classifier/README.md").read_text(encoding="utf-8")
-    assert sum(map(len, bundle.weights.values())) < 50e6
 
 
 def test_the_documented_python_example_and_recipe(bundle_folder, tagger_folder, home, tmp_path):
@@ -70,3 +71,11 @@ def test_the_documented_python_example_and_recipe(bundle_folder, tagger_folder, 
     assert isinstance(names["careful"], Classifier)
     (tmp_path / "r.toml").write_text(documented("training.md", "toml")[0])
     assert load_recipe(str(tmp_path / "r.toml")).calibration.thresholds == "language"
+
+
+def test_the_shipped_tagger_is_whole_and_of_the_default_recipe():
+    bundle = TaggerBundle.load()
+    recipe = load_tagger_recipe("tagger", {"data": {"source_weights": WEIGHTS}})
+    assert bundle.manifest.training.recipe == recipe.model_dump(mode="json", exclude={"start"})
+    assert bundle.card + "\n" == (ASSETS / "tagger/README.md").read_text(encoding="utf-8")
+    assert sum(file.stat().st_size for file in ASSETS.glob("*/*.safetensors")) < 50e6

@@ -47,16 +47,19 @@ _FEWEST_REPLAYED, _DEV_POSTS = 100, 300
 
 
 class _Relearning:
-    """Reviews teach their labels; replayed posts teach the fold its own earlier answers.
+    """Reviews teach their labels; replayed posts teach the fold its own earlier odds.
 
     The loss is on calibrated odds. Raw odds are set for the training data's share of ADEs, and
     teaching them the reviews' share would have the calibration correct for it a second time.
     """
 
     def __init__(
-        self, trunk: Trunk, bundle: Bundle, examples: Sequence[Example], targets: Array
+        self, trunk: Trunk, bundle: Bundle, reviews: Sequence[Example], replay: Sequence[Example]
     ) -> None:
-        self._trunk, self._examples, self._targets = trunk, examples, targets
+        """The network must hold the fold as it was."""
+        self._trunk, self._reviews = trunk, len(reviews)
+        self._examples = examples = [*reviews, *replay]
+        self._targets = np.concatenate([[review.label for review in reviews], trunk.score(replay)])
         calibration = bundle.calibration
         scales = [
             calibration.languages.get(e.reading.language, calibration.overall) for e in examples
@@ -74,7 +77,13 @@ class _Relearning:
         odds, _ = self.network(readings, self._trunk.states(readings), self._trunk.depth)
         temperatures, biases = odds.new_tensor(self._scales[examples]).T
         targets = odds.new_tensor(self._targets[examples])
-        return binary_cross_entropy_with_logits(odds / temperatures + biases, targets), []
+        replayed = odds.new_tensor(examples) >= self._reviews
+        taught = binary_cross_entropy_with_logits(
+            odds / temperatures + biases, targets, reduction="none"
+        )
+        # As steep as cross-entropy ever is. That itself would let low probabilities drift freely.
+        kept = ((odds - targets) / temperatures) ** 2 / 8
+        return torch.where(replayed, kept, taught).mean(), []
 
     def judge(self) -> None:
         """There is no epoch to choose, and the held-out reviews judge the result."""
@@ -147,16 +156,13 @@ def retrain(
         trunk.states(everything[start : start + 16])
 
     unseen, dev_odds = np.full(len(posts), np.nan), []
-    languages = np.array([reading.language for reading in replays])
     with tempfile.TemporaryDirectory() as work:
         for fold, weights in enumerate(folds):
             network.put(weights)
             learnt = [
                 example for example, part in zip(reviewed, parts, strict=True) if part != fold
             ]
-            known = bundle.calibration.probabilities(trunk.score(replay), languages)
-            targets = np.concatenate([[example.label for example in learnt], known])
-            task = _Relearning(trunk, bundle, learnt + replay, targets)
+            task = _Relearning(trunk, bundle, learnt, replay)
             stage = Schedule(learning_rate=LEARNING_RATE, epochs=1)
             job = Job(f"Fold {fold + 1} of {len(folds)}", fold, stage, task, weights)
             files[fold_weights(fold)] = stored(run_job(job, _RECIPE, Path(work), progress).weights)

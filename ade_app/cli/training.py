@@ -142,7 +142,9 @@ def calibrate(
         posts = labelled_posts(files, reading, split, usual="dev")
         require_both_labels(post.label for post in posts)
         with Bars() as bars:
-            scores = score_labelled(bundle, posts, device=device, exact=exact, progress=bars)
+            scores = score_labelled(
+                bundle, posts, device=device, exact=exact, progress=bars, every_fold=True
+            )
         bundle = bundle.recalibrated(scores, share=share)
     bundle.save(output)
     print(write_report(bundle.evaluation))

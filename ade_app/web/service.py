@@ -115,7 +115,7 @@ class Service:
             lambda bundle, report: ade_core.Tagger.load(bundle, device=device, progress=report),
         )
         # Recalibrating takes longer than scoring a post, and each request names its stream.
-        self._for_stream = lru_cache(32)(Bundle.for_stream)
+        self._for_stream: Callable[..., Bundle] = lru_cache(32)(Bundle.for_stream)
 
     @cached_property
     def database(self) -> Database:

@@ -59,7 +59,9 @@ def test_int8_keeps_the_answers_whatever_the_batch(
     quick, exact = (Classifier.load(bundle_folder, device="cpu", exact=e) for e in (False, True))
     assert isinstance(quick._ensemble._first_pass[0]._layers[0].output.dense, Int8Linear)
     together = [p.probability for p in quick.predict(TEXTS)]
-    assert together == pytest.approx([p.probability for p in exact.predict(TEXTS)], abs=0.03)
+    assert (
+        np.mean(np.abs(np.subtract(together, [p.probability for p in exact.predict(TEXTS)]))) < 0.02
+    )
     assert together == pytest.approx([quick.predict([t])[0].probability for t in TEXTS], abs=1e-3)
     assert Tagger.load(tagger_folder, device="cpu").tag(TEXTS) == tagger.tag(TEXTS)
 

@@ -1,11 +1,12 @@
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from ade_core import Classifier, UserError
 from tests.tiny import ADE, NO_ADE, make_rows, write_csv
-from trainer import loop
+from trainer import loop, losses
 from trainer.data import load_data
 from trainer.examples import Example
 from trainer.stages import train
@@ -83,13 +84,13 @@ def test_a_users_files_in_the_work_folder_are_kept(run, quick, tmp_path):
 
 
 def test_a_stage_that_overflows_is_started_again(run, quick, monkeypatch):
-    real, calls = loop.losses.focal, []
+    real, calls = losses.focal, []
 
     def overflows_once(*arguments):
         calls.append(1)
         return real(*arguments) * (np.nan if len(calls) == 10 else 1)
 
-    monkeypatch.setattr(loop.losses, "focal", overflows_once)
+    monkeypatch.setattr(losses, "focal", overflows_once)
     bundle = run(quick(folds=1))
     assert bundle.manifest.training.restarts == 1
     assert bundle.evaluation.macro_f1.value > 0.9
@@ -126,7 +127,9 @@ def test_a_run_that_learns_nothing_is_noticed_early_and_gives_no_bundle(quick, t
 
 def test_positives_come_up_as_often_as_their_weight_says(quick):
     examples = [Example(None, 1, 3), Example(None, 0, 1), Example(None, 0, 0)]
-    job = loop.Job("", 0, quick("paper").stage2, examples, None)
+    job = loop.Job(
+        "", 0, quick("paper").stage2, SimpleNamespace(draws=[e.draws for e in examples]), None
+    )
     for epoch in loop.plan_epochs(job, 2, np.random.default_rng(0)):
         assert sorted(np.concatenate(epoch)) == [0, 0, 0, 1]
 
