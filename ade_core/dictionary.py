@@ -36,9 +36,11 @@ def name_key(name: str) -> str:
 def read_pairs(path: Path, options: ReadOptions = ReadOptions()) -> list[tuple[str, str]]:
     """The rows of a two-column file, with or without a header."""
     table = read_table(path, replace(options, text_column="name"))
-    if len(table.columns) != 2:
+    named = [table.find("name"), table.find("term") or table.find("type") or table.find("label")]
+    columns = [name for name in named if name] if all(named) else list(table.columns)
+    if len(columns) != 2:
         raise UserError(f"{path.name} needs two columns: a name as it is written, and what it is.")
-    first, second = table.columns
+    first, second = columns
     rows = [
         (a.strip(), b.strip()) for a, b in zip(table.texts(first), table.texts(second), strict=True)
     ]

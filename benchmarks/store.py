@@ -1,4 +1,4 @@
-"""The review store under load: `python -m benchmarks.store`."""
+"""The review store under load: `python -m benchmarks.store [writes] [keys]`."""
 
 import itertools
 import multiprocessing
@@ -143,7 +143,6 @@ def time_key_presses(database: Database) -> None:
         for tenth in range(10):
             fill(database, numbered(100_000, start=tenth * 100_000))
             if tenth in (0, 9):
-                page.get_by_role("button", name="Queue", exact=True).click()
                 waits = []
                 for queue in ("likely", "uncertain", "audit"):
                     page.locator("[name=queue]").select_option(queue)
@@ -153,19 +152,21 @@ def time_key_presses(database: Database) -> None:
                         page.wait_for_timeout(200 * (press % 3 == 0))
                         waits.append(page.evaluate(_PRESS, "a"))
                 median, high = np.percentile(waits, [50, 95])
-                print(f"{tenth + 1}00,000 posts: median {median:.0f} ms, p95 {high:.0f} ms")
+                print(f"{(tenth + 1) * 100_000:,} posts: median {median:.0f} ms, p95 {high:.0f} ms")
     blocks.close()
 
 
-def main() -> None:
+def main(*parts: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["ADE_HOME"] = str(Path(folder, "first"))
-        confirmed, lost = kill_while_writing(database := Database(), kills=100)
-        print(f"100 kills: {confirmed} reviews confirmed, {lost} lost.")
-        print(review_during_import(database, Path(folder)), flush=True)
-        os.environ["ADE_HOME"] = str(Path(folder, "second"))
-        time_key_presses(Database())
+        if "writes" in parts or not parts:
+            os.environ["ADE_HOME"] = str(Path(folder, "first"))
+            confirmed, lost = kill_while_writing(database := Database(), kills=100)
+            print(f"100 kills: {confirmed} reviews confirmed, {lost} lost.")
+            print(review_during_import(database, Path(folder)), flush=True)
+        if "keys" in parts or not parts:
+            os.environ["ADE_HOME"] = str(Path(folder, "second"))
+            time_key_presses(Database())
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

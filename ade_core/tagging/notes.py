@@ -1,6 +1,7 @@
 """Notes: texts with the spans that someone marked in them."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from ade_core.spans import TYPES, Span
 from ade_core.tables import Table
 
 LAB_LABELS = {"DRUG": "FARMACO", "DISEASE": "ENFERMEDAD"}
+_OFFSET = re.compile(r"([0-9]{1,9})(?:\.0+)?")
 _LABELS = {
     **{label: label for label in TYPES},
     **{theirs: ours for ours, theirs in LAB_LABELS.items()},
@@ -52,9 +54,11 @@ def read_span(text: str, fields: object, where: str) -> Span:
         fields = dict(zip(("start", "end", "label"), fields, strict=False))
     if not isinstance(fields, Mapping):
         raise UserError(f"{where} has a malformed span; give its start, end and label.")
-    start, end, score = fields.get("start"), fields.get("end"), fields.get("score")
-    if not (type(start) is int and type(end) is int and 0 <= start < end <= len(text)):
+    edges = [_OFFSET.fullmatch(str(fields.get(name))) for name in ("start", "end")]
+    start, end = (int(edge[1]) if edge else -1 for edge in edges)
+    if not 0 <= start < end <= len(text):
         raise UserError(f"{where} has a span that is not within its text; mend its start and end.")
+    score = fields.get("score")
     label = span_type(fields.get("label"), where)
     span = Span.of(text, start, end, label, score if isinstance(score, float) else None)
     if str(fields.get("text") or span.text).split() != span.text.split():

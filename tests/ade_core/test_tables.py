@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from datetime import date
 
 import openpyxl
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ade_core import UserError
+from ade_core.paths import ASSETS
 from ade_core.posts import table_posts
 from ade_core.tables import Limits, ReadOptions, Table, read_table, write_chunks, write_table
 
@@ -190,3 +192,21 @@ def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(UserError, match="far outside"):
         read_table(tmp_path / "a.xlsx", ReadOptions())
+
+
+@pytest.mark.parametrize(
+    ("language", "encoding"),
+    [
+        *(("ru", "cp1251"), ("fa", "cp1256"), ("ja", "cp932"), ("zh", "gb18030"), ("zh", "utf-16")),
+        *((language, "cp1252") for language in ("de", "en", "es", "fr", "it")),
+    ],
+)
+def test_fifteen_posts_need_no_option(read, language, encoding):
+    lines = (ASSETS / "corpus" / f"{language}.jsonl").read_bytes().splitlines()
+    for start in range(0, 300, 15):
+        texts = [
+            json.loads(line)["text"][:150].replace("ی", "ي") for line in lines[start : start + 15]
+        ]
+        texts = [text.encode(encoding, "ignore").decode(encoding) for text in texts]
+        csv.writer(file := io.StringIO()).writerows([("id", "text"), *enumerate(texts)])
+        assert read(file.getvalue().encode(encoding)).texts("text") == texts

@@ -210,3 +210,12 @@ def test_a_lexicon_marks_the_longest_whole_name():
     lexicon = Lexicon([("folic acid", "DRUG"), ("acid", "DRUG"), ("布洛芬", "DRUG")], "x")
     text, spans = inline("[Folic  acid], acidic, 吃[布洛芬]了")
     assert list(lexicon.mark(text)) == spans
+
+
+def test_columns_and_offsets_as_other_tools_save_them(tmp_path):
+    (tmp_path / "a.csv").write_text("code,Term,Name\n1,Nausea,queasy\n")
+    assert read_pairs(tmp_path / "a.csv") == [("queasy", "Nausea")]
+    (tmp_path / "a.jsonl").write_text('{"text": "abc", "spans": [[0.0, "2", "farmaco"]]}')
+    assert files.read_notes(tmp_path / "a.jsonl", ReadOptions())[0].spans == (
+        Span(0, 2, "DRUG", "ab"),
+    )
