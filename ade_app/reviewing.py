@@ -19,6 +19,7 @@ from ade_core.spans import Span
 from ade_core.tables import ReadOptions, Table, read_table, write_table
 from ade_core.tagging.notes import Note, listed, table_notes
 from ade_core.text import masked
+from storage import contents
 from storage import posts as store
 from storage.database import Database
 from storage.findings import settled_posts
@@ -137,7 +138,7 @@ def rescore(database: Database, classifier: "Classifier", progress: Progress = s
     identity, done = classifier.bundle.identity, 0
     ids = store.waiting_ids(database, identity)
     for chunk in store.chunks(ids):
-        rows = store.stored_posts(database, chunk)
+        rows = contents.stored_posts(database, chunk)
         report = part_of(progress, "Scoring the waiting posts", done, len(chunk), len(ids))
         answers = classifier.predict([Post(r.text, r.language) for r in rows], progress=report)
         store.add_predictions(

@@ -105,8 +105,8 @@ def backup(
 def list_() -> None:
     """List the stored batches."""
     from ade_core.report import markdown_table
+    from storage.contents import batches
     from storage.database import Database
-    from storage.posts import batches
 
     database = Database()
     rows = (
@@ -129,8 +129,8 @@ def delete(
     yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Delete a batch or a post with its reviews, leaving no trace of the text in the database."""
+    from storage.contents import delete_batch, delete_post
     from storage.database import Database
-    from storage.posts import delete_batch, delete_post
 
     if (batch is None) == (post is None):
         raise BadParameter("give either --batch or --post.")

@@ -6,7 +6,7 @@ import threading
 from playwright.sync_api import expect
 
 from ade_app.web.access import Access
-from storage import posts
+from storage import contents, posts
 from storage.findings import settled_posts
 from tests.ade_app.browsing import HOSTILE, choose, classify, label_file
 from tests.storage.test_store import arrival, fill, labels
@@ -178,7 +178,10 @@ def test_a_visitors_correction_waits_for_a_reviewer_who_signs_in(
     expect(page.locator("#sent")).to_contain_text("Only reviewers")
     page.locator("#batch-posts").get_by_role("button", name="Correct to").first.click()
     expect(page.locator("#batch-posts")).to_contain_text("waits for a reviewer")
-    assert ([post.text for post in posts.search(database, "", 9)], labels(database)) == ([ADE], {})
+    assert ([post.text for post in contents.search(database, "", 9)], labels(database)) == (
+        [ADE],
+        {},
+    )
     page.get_by_role("tab", name="Review").click()
     expect(page.get_by_text("no lasting storage")).to_be_visible()
     page.get_by_label("Your name").fill("first reviewer")

@@ -15,7 +15,7 @@ from sqlmodel import SQLModel
 from ade_core import Prediction, UserError
 from ade_core.posts import Post
 from benchmarks.store import kill_while_writing
-from storage import posts, queues
+from storage import contents, posts, queues
 from storage.database import Database
 from storage.findings import findings, settled_posts
 from storage.settling import krippendorff_alpha
@@ -241,7 +241,7 @@ def test_search(database):
     texts = ["薬で眠気がひどい", "吃药后头晕", "ÜBELKEIT nach Ｉｂｕ", "100% sure"]
     posts.add_batch(database, "a", list(map(arrival, texts)))
     for words, place in {"眠気": 0, "晕": 1, "ibu übelkeit": 2, "%": 3}.items():
-        assert [post.text for post in posts.search(database, words, 9)] == [texts[place]]
+        assert [post.text for post in contents.search(database, words, 9)] == [texts[place]]
 
 
 def test_deleted_text_is_gone_from_the_files(database, home):
@@ -254,8 +254,8 @@ def test_deleted_text_is_gone_from_the_files(database, home):
         return b"".join(path.read_bytes() for path in home.iterdir()).lower()
 
     assert b"geheim" in on_disk() and b"verborgen" in on_disk()
-    assert posts.delete_batch(database, secret.batch_id) == 1
-    posts.delete_post(database, posts.search(database, "verborgen", 1)[0].id)
+    assert contents.delete_batch(database, secret.batch_id) == 1
+    contents.delete_post(database, contents.search(database, "verborgen", 1)[0].id)
     assert b"geheim" not in on_disk() and b"verborgen" not in on_disk()
     assert queues.resume(database, "a").posts == 300
 

@@ -14,7 +14,7 @@ from ade_core.paths import ASSETS
 from ade_core.posts import Post
 from ade_core.spans import TYPES, Span
 from ade_core.tagging.notes import read_span
-from storage import posts, queues
+from storage import contents, queues
 from storage.settling import ERROR_KINDS, settle
 from storage.tables import Review, StoredPost
 
@@ -64,7 +64,7 @@ def _card(desk: queues.Desk, reviewer: str, said: str = "") -> str:
 
 
 def _queue(service: Service, desk: queues.Desk, reviewer: str) -> str:
-    batches = posts.batches(service.database)
+    batches = contents.batches(service.database)
     return render(
         "review/queue",
         place=desk.place,
@@ -93,7 +93,7 @@ def choose(asked: Choice, service: App, reviewer: Reviewer) -> str:
 
 
 def _post(service: Service, post_id: int) -> StoredPost:
-    if not (found := posts.stored_posts(service.database, [post_id])):
+    if not (found := contents.stored_posts(service.database, [post_id])):
         raise UserError("That post has been deleted; choose the queue again.")
     return found[0]
 

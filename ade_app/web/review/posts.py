@@ -16,7 +16,7 @@ from ade_app.web.service import Service
 from ade_app.web.widgets import PAGE_LIMITS
 from ade_core.errors import UserError
 from ade_core.tables import ReadOptions
-from storage import posts
+from storage import contents
 from storage.findings import findings
 from storage.settling import ERROR_KINDS
 
@@ -49,12 +49,12 @@ def show_findings(service: App) -> str:
 
 @router.post("/search")
 def search(asked: Search, service: App) -> str:
-    found = posts.search(service.database, asked.words, MOST_FOUND + 1)
+    found = contents.search(service.database, asked.words, MOST_FOUND + 1)
     return render("review/search", words=asked.words, found=found, most=MOST_FOUND)
 
 
 def _batches(service: Service, said: str = "") -> str:
-    return render("review/batches", batches=posts.batches(service.database), said=said)
+    return render("review/batches", batches=contents.batches(service.database), said=said)
 
 
 @router.post("/batches")
@@ -65,9 +65,9 @@ def batches(service: App) -> str:
 @router.post("/delete")
 def delete(asked: Deletion, service: App) -> str:
     if asked.post is not None:
-        posts.delete_post(service.database, asked.post)
+        contents.delete_post(service.database, asked.post)
         return search(asked, service)
-    count = posts.delete_batch(service.database, asked.batch or 0)
+    count = contents.delete_batch(service.database, asked.batch or 0)
     return _batches(service, f"The batch is deleted, with {count:,} posts that no other has.")
 
 
