@@ -118,19 +118,11 @@ def retrain_models(
             _classifier_counts(b, tested, device, progress) for b in (bundle, new)
         )
         languages = np.array([post.language for post in tested])
-        made = [
-            Kept(
-                name,
-                "classifier",
-                False,
-                compare(bundle.manifest.name, languages, old_counts, new_counts),
-            )
-        ]
+        comparison = compare(bundle.manifest.name, languages, old_counts, new_counts)
+        made = [Kept(name, "classifier", False, comparison)]
         if sum(bool(note.spans) for note in notes) >= FEWEST_NOTES:
-            name, checked = (
-                _free_name("retrained-tagger"),
-                [s.note for s in held if s.note.labelled],
-            )
+            name = _free_name("retrained-tagger")
+            checked = [s.note for s in held if s.note.labelled]
             retrain_tagger(tagger, notes, Path(scratch, name), device=device, progress=progress)
             counts = [
                 _tagger_counts(f, checked, device, progress) for f in (tagger, Path(scratch, name))

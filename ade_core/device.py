@@ -50,7 +50,9 @@ def pick_device(kind: str | None = None, *, exact: bool = False, fp16: bool = Fa
         return Device(kind, torch.bfloat16 if has_bf16 and not fp16 else torch.float16)
     found = torch.cpu.get_capabilities()
     precision = torch.bfloat16 if found.get("avx512_bf16") else torch.float32
-    return Device(kind, precision, int8=bool(found.get("avx2")))
+    return Device(
+        kind, precision, int8=bool(found.get("avx2")) and torch.backends.mkldnn.is_available()
+    )
 
 
 def halving(run: Callable[[Sequence[_Item]], Tensor], batch: Sequence[_Item]) -> Tensor:

@@ -104,9 +104,8 @@ class Ensemble:
         if self._first_pass and deciding is not None:
             (single_pass, margin), first = self._first_pass, round(total * _FIRST_PASS_SHARE)
             for batch in self._batches(distinct, part_of(progress, _TASK, 0, first, total)):
-                odds[batch] = (
-                    halving(single_pass, [distinct[i] for i in batch]).cpu().numpy()[:, None]
-                )
+                found = halving(single_pass, [distinct[index] for index in batch])
+                odds[batch] = found.cpu().numpy()[:, None]
             close[rows] = ~(np.abs(odds[rows, 0] - deciding) >= margin)
         again = np.flatnonzero(close)
         rest = part_of(progress, _TASK, first, total - first, total)
