@@ -8,7 +8,15 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ade_core.errors import UserError
-from ade_core.tables.source import ReadOptions, Row, TableFile, find_header, from_grid, is_blank
+from ade_core.tables.source import (
+    HEADER_WITHIN,
+    ReadOptions,
+    Row,
+    TableFile,
+    find_header,
+    from_grid,
+    is_blank,
+)
 from ade_core.tables.table import same_name
 
 _MOST_CELLS = 200_000_000
@@ -21,9 +29,11 @@ def _check_size(path: Path, options: ReadOptions) -> None:
     with zipfile.ZipFile(path) as archive:
         options.check(path.name, unpacked_bytes=sum(i.file_size for i in archive.infolist()))
         for member in (name for name in archive.namelist() if "worksheets/" in name):
-            rows, columns = 0, 1
+            rows, columns, filled = 0, 1, 0
             with archive.open(member) as sheet:
                 while block := sheet.read(2**22) + sheet.readline(64):
+                    filled += block.count(b"</c></row>")
+                    options.check(path.name, rows=filled - HEADER_WITHIN)
                     rows = max([rows, *map(int, _ROW.findall(block))])
                     for letters in set(_FAR_CELL.findall(block)):
                         place = sum((c - 64) * 26**i for i, c in enumerate(reversed(letters)))
