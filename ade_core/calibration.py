@@ -31,9 +31,12 @@ class Calibration(Checked):
     overall: Scale  # for languages that have none of their own
     languages: dict[LanguageCode, Scale]
 
+    def scale(self, language: str) -> Scale:
+        return self.languages.get(language, self.overall)
+
     def _per_post(self, languages: Array, field: str) -> Array:
         names, places = np.unique(languages, return_inverse=True)
-        values = [getattr(self.languages.get(name, self.overall), field) for name in names]
+        values = [getattr(self.scale(name), field) for name in names]
         return np.array(values)[places]
 
     def probabilities(self, odds: Array, languages: Array) -> Array:
@@ -145,7 +148,7 @@ def adjusted(calibration: Calibration, scores: Scores) -> Calibration:
     languages = dict(calibration.languages)
     for name in map(str, np.unique(scores.languages)):
         own = scores[scores.languages == name]
-        languages[name] = moved(languages.get(name, calibration.overall), own.odds, own.labels)
+        languages[name] = moved(calibration.scale(name), own.odds, own.labels)
     return calibration.model_copy(update={"languages": languages})
 
 

@@ -12,7 +12,7 @@ LINK = re.compile(r"(?:https?://|www\.)[!-~]+", re.IGNORECASE)
 HANDLE = re.compile(r"(?<![A-Za-z0-9])@[A-Za-z0-9_]+")
 _EMAIL = re.compile(r"[A-Za-zÀ-ɏ0-9._%+-]{1,64}[@＠][A-Za-zÀ-ɏ0-9-]+(?:\.[A-Za-z0-9-]+)+")
 _PHONE = re.compile(r"[+(]{0,2}\d(?:[ ()./\u00a0－-]{0,3}\d){6,}")
-# Dates, spans of years, and ranges of doses.
+# Dates and spans of years.
 _NO_PHONE = re.compile(
     r"\d\d?[./-]\d\d?[./-]\d{4}|\d{4}[./-]\d\d?[./-]\d\d?|(19|20)\d\d ?[-/] ?(19|20)\d\d"
 )
@@ -37,8 +37,7 @@ def masked(text: str) -> str:
         text = pattern.sub(lambda match: "*" * len(match[0]), text)
 
     def phone(match: re.Match[str]) -> str:
-        enough = sum(map(str.isdigit, match[0])) >= 7 and not _NO_PHONE.fullmatch(match[0])
-        return "*" * len(match[0]) if enough else match[0]
+        return match[0] if _NO_PHONE.fullmatch(match[0]) else "*" * len(match[0])
 
     return _PHONE.sub(phone, text)
 

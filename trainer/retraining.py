@@ -60,10 +60,7 @@ class _Relearning:
         self._trunk, self._reviews = trunk, len(reviews)
         self._examples = examples = [*reviews, *replay]
         self._targets = np.concatenate([[review.label for review in reviews], trunk.score(replay)])
-        calibration = bundle.calibration
-        scales = [
-            calibration.languages.get(e.reading.language, calibration.overall) for e in examples
-        ]
+        scales = [bundle.calibration.scale(example.reading.language) for example in examples]
         self._scales = np.array([(scale.temperature, scale.bias) for scale in scales])
         self.network: Any = trunk.network
         self.draws: Sequence[float] = [example.draws for example in examples]

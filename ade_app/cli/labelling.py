@@ -23,15 +23,17 @@ log = logging.getLogger(__name__)
 def _targets(source: Path, output: Path) -> dict[Path, str]:
     """Each input file, and its output's name. A folder's files keep theirs."""
     from ade_core.bundle_folder import check_new_folder
+    from ade_core.tables.write import WRITABLE
 
     if not source.is_dir():
         check_output(output, source)
         return {source: output.name}
     check_new_folder(output)
-    known = ".csv", ".tsv", ".xlsx", ".jsonl", ".parquet"
-    files = sorted(path for path in source.glob("[!._~]*") if path.suffix.lower() in known)
+    files = sorted(path for path in source.glob("[!._~]*") if path.suffix.lower() in WRITABLE)
     if not files:
-        raise UserError(f"The folder {source} holds no table; put {', '.join(known)} files in it.")
+        raise UserError(
+            f"The folder {source} holds no table; put {', '.join(WRITABLE)} files in it."
+        )
     return {path: path.name for path in files}
 
 

@@ -46,7 +46,7 @@ def tag(
     exact: o.Exact = False,
 ) -> None:
     """Mark drugs, diseases and effects. The output has the input's fields, and `spans`."""
-    from ade_app.labelling import Labeller, labelled_chunks, labelling_work
+    from ade_app.labelling import CHUNK_ROWS, Labeller, labelled_chunks, labelling_work
     from ade_app.workflows import check_language
     from ade_core import tables
     from ade_core.bundle_folder import check_new_folder
@@ -71,7 +71,7 @@ def tag(
     if dialect:
         files.check_names(table_notes(file.whole().adding({"spans": [None] * file.length}), column))
     else:
-        tables.check_writable(file.chunks(1000), output)
+        tables.check_writable(file.chunks(CHUNK_ROWS), output)
     bundle = TaggerBundle.load(model)
     with Bars() as bars, labelling_work(output) as (known, drafts):
         labeller = Labeller(None, bundle, "spans", column, language, device, exact, bars)

@@ -116,6 +116,7 @@ def _write_parquet(chunks: Iterable[Table], path: Path) -> None:
 
 
 _EXACT = {".xlsx": _write_workbook, ".jsonl": _write_json_lines, ".parquet": _write_parquet}
+WRITABLE = (*_DELIMITERS, *_EXACT)
 
 
 def _fitting(chunks: Iterable[Table], path: Path) -> Iterator[Table]:
@@ -136,8 +137,8 @@ def _fitting(chunks: Iterable[Table], path: Path) -> Iterator[Table]:
 
 def check_writable(chunks: Iterable[Table], path: Path) -> None:
     """Refuse a format that is unknown or would lose part of the table."""
-    if path.suffix.lower() not in (formats := [*_DELIMITERS, *_EXACT]):
-        raise UserError(f"{path.name} is of an unknown format; use {', '.join(formats)}.")
+    if path.suffix.lower() not in WRITABLE:
+        raise UserError(f"{path.name} is of an unknown format; use {', '.join(WRITABLE)}.")
     if path.suffix.lower() == ".xlsx":
         deque(_fitting(chunks, path), 0)
 

@@ -9,6 +9,7 @@ from ade_app.web.review.context import Anyone, App, Asked, Key
 from ade_core.errors import UserError
 from ade_core.posts import Post
 from storage import contents, posts
+from storage.database import Database
 from storage.tables import Review
 
 router = APIRouter()
@@ -48,13 +49,17 @@ def sign_out(response: Response) -> str:
     return ""
 
 
+def _waiting_from_visitors(database: Database) -> int:
+    own = (tallies for batch, tallies in contents.batches(database) if batch.name == FROM_VISITORS)
+    return sum(tally.waiting for tallies in own for tally in tallies)
+
+
 @router.post("/correct")
 def correct(asked: Correction, service: App, reviewer: Anyone) -> str:
     """A reviewer's correction is a review. A visitor's counts for nothing until one has seen it."""
     database, classifier = service.database, service.classifier()
     name = PICKED if reviewer else FROM_VISITORS
-    own = (tallies for batch, tallies in contents.batches(database) if batch.name == name)
-    if not reviewer and sum(t.waiting for tallies in own for t in tallies) >= MOST_FROM_VISITORS:
+    if not reviewer and _waiting_from_visitors(database) >= MOST_FROM_VISITORS:
         raise UserError("Too many corrections are waiting for a reviewer; try again another day.")
     post = Post(asked.text, asked.language, asked.label)
     [prediction] = classifier.predict([post])
