@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from ade_app.workflows import ANSWER_COLUMNS, answer_cells
 from ade_core.bundle import Bundle
+from ade_core.bundle_folder import checksum
 from ade_core.errors import UserError
 from ade_core.posts import Post, table_posts
 from ade_core.progress import Progress, part_of, silent
@@ -63,9 +64,9 @@ class Labeller:
         columns = self.bundle.manifest.model.metadata if self.bundle else ()
         models = (
             self.bundle and self.bundle.identity,
-            self.tagger_bundle and self.tagger_bundle.manifest.checksums,
+            self.tagger_bundle and self.tagger_bundle.manifest,
         )
-        shared = repr((models, self.language, self.device, self.exact))
+        shared = checksum(repr((models, self.language, self.device, self.exact)).encode())
         parts = (
             [shared, p.language, *(p.metadata.get(c, "") for c in columns), p.text] for p in posts
         )
@@ -78,6 +79,7 @@ class Labeller:
         if self.bundle and posts:
             found = self._classifier.predict(posts, language=self.language, progress=progress)
             answers = list(map(answer_cells, found))
+            posts = [replace(p, language=a.language) for p, a in zip(posts, found, strict=True)]
         if self.tagger_bundle and posts:
             report = silent if self.bundle else progress
             marked = self._tagger.tag(posts, language=self.language, progress=report)

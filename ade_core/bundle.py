@@ -71,7 +71,8 @@ class Bundle:
     @property
     def identity(self) -> str:
         """Its name, and a digest of all that its answers depend on."""
-        parts = self.manifest.checksums, self.manifest.model, self.calibration
+        manifest = self.manifest
+        parts = manifest.checksums, manifest.model, manifest.exit_margins, self.calibration
         return f"{self.manifest.name}@{checksum(repr(parts).encode())[:12]}"
 
     @property

@@ -13,10 +13,11 @@ from ade_core.device import Device, halving
 from ade_core.hub import fetch_backbone
 from ade_core.manifest import Manifest
 from ade_core.metrics import Array
-from ade_core.network import Network, SinglePass, fitting_weights
+from ade_core.network import Network
 from ade_core.posts import Post
 from ade_core.progress import Progress, part_of
 from ade_core.scores import Scores
+from ade_core.single_pass import SinglePass
 from ade_core.text import example_posts
 from ade_core.windows import Reader, Reading, batches
 
@@ -65,15 +66,15 @@ class Ensemble:
         self._network = Network(backbone, manifest.model, layers, manifest.languages, device)
         # The network holds one fold at a time, so callers take turns.
         self._turn = threading.Lock()
-        files = [weights[file] for file in manifest.weight_files]
-        shared, *self._folds = fitting_weights(files, self._network.above(layers.bare))
-        self._network.put(shared)
-        self._network.encoder.merge_adapters(range(layers.shared))
+        self._folds = self._network.load([weights[file] for file in manifest.weight_files])
         self._first_pass = None
         if shortcut:
             self._network.put(self._folds[shortcut.fold])
             sample = self._reader.read([Post(text, code) for code, text in example_posts().items()])
-            self._first_pass = SinglePass(self._network, sample), shortcut.margin
+            self._first_pass = (
+                SinglePass(self._network, sample, manifest.exit_margins),
+                shortcut.margin,
+            )
 
     def _every_fold(self, readings: Sequence[Reading]) -> Tensor:
         network, depth, odds = self._network, self._network.layers.shared, []
@@ -93,6 +94,9 @@ class Ensemble:
             yield batch
             done += sum(lengths[index] for index in batch)
 
+    def exit_odds(self, posts: Sequence[Post]) -> Array:
+        return self._network.exit_odds(self._reader.read(posts))
+
     @torch.no_grad()
     def odds(self, posts: Sequence[Post], deciding: Array | None, progress: Progress) -> Odds:
         """`deciding` holds the log-odds at which each post's verdict turns."""
@@ -103,10 +107,12 @@ class Ensemble:
         total, first = sum(reading.tokens for reading in distinct), 0
         if self._first_pass and deciding is not None:
             (single_pass, margin), first = self._first_pass, round(total * _FIRST_PASS_SHARE)
+            turning = np.zeros(len(distinct))
+            turning[rows] = deciding
             for batch in self._batches(distinct, part_of(progress, _TASK, 0, first, total)):
-                found = halving(single_pass, [distinct[index] for index in batch])
+                found = halving(single_pass, [(distinct[i], turning[i]) for i in batch])
                 odds[batch] = found.cpu().numpy()[:, None]
-            close[rows] = ~(np.abs(odds[rows, 0] - deciding) >= margin)
+            close = ~(np.abs(odds[:, 0] - turning) >= margin)
         again = np.flatnonzero(close)
         rest = part_of(progress, _TASK, first, total - first, total)
         for batch in self._batches([distinct[index] for index in again], rest):

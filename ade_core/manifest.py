@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from ade_core.settings import Checked, LanguageCode, Layers, ModelSettings
 
@@ -41,6 +41,8 @@ class Manifest(Checked):
     layers: Layers
     languages: list[LanguageCode]
     folds: int = Field(ge=1, le=100)
+    # How far under the deciding log-odds a post must be to leave at each exit. Without, none does.
+    exit_margins: list[PositiveFloat] = Field(default_factory=list)
     checksums: dict[str, str]  # SHA-256 of each file of weights
     training: Training
 

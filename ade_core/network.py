@@ -1,20 +1,21 @@
 """The one model class: an encoder, a head, and a slot that holds one fold's weights at a time."""
 
-import copy
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from ade_core.device import Device
-from ade_core.encoder.packed import in_int8, through
 from ade_core.encoder.posts import Encoder
 from ade_core.errors import UserError
+from ade_core.exits import Exit
+from ade_core.metrics import Array
 from ade_core.settings import Layers, ModelSettings
-from ade_core.windows import Reading
+from ade_core.windows import Reading, batches
 
 Weights = dict[str, Tensor]
 
@@ -43,8 +44,17 @@ def fitting_weights(files: Sequence[bytes], slots: Mapping[str, Tensor]) -> list
     return [first, *others]
 
 
-def _lengths(readings: Sequence[Reading]) -> list[int]:
+def window_lengths(readings: Sequence[Reading]) -> list[int]:
     return [len(window) for reading in readings for window in reading.windows]
+
+
+def _most_suspicious(readings: Sequence[Reading], odds: Tensor) -> list[int]:
+    """A post is as much an ADE as the most suspicious of its windows."""
+    top, start = [], 0
+    for post in odds.detach().cpu().split([len(reading.windows) for reading in readings]):
+        top.append(start + int(post.argmax()))
+        start += len(post)
+    return top
 
 
 class Head(nn.Module):
@@ -85,37 +95,63 @@ class Network(nn.Module):
         self._language_rows = {language: row for row, language in enumerate(languages, 1)}
         self.encoder = Encoder(backbone, settings, layers, device.weights)
         self.head = Head(settings, self.encoder.width, len(languages))
+        self.exits = nn.ModuleDict({str(layer): Exit(self.encoder.width) for layer in layers.exits})
         self.to(device.kind).eval()
 
     def trunk(self, readings: Sequence[Reading], depth: int) -> Tensor:
         """Token states after the lowest `depth` layers."""
         windows = [window for reading in readings for window in reading.windows]
+        return self._climb(readings, self.encoder.embed(windows), range(depth))
+
+    def _climb(self, readings: Sequence[Reading], states: Tensor, layers: range) -> Tensor:
         with self.device.autocast():
-            states: Tensor = self.encoder(
-                self.encoder.embed(windows), list(map(len, windows)), range(depth)
-            )
-        return states
+            climbed: Tensor = self.encoder(states, window_lengths(readings), layers)
+        return climbed
 
     def forward(
         self, readings: Sequence[Reading], states: Tensor, depth: int
     ) -> tuple[Tensor, Tensor]:
         """Each post's log-odds of an ADE and its pooled state, from the trunk's output."""
-        with self.device.autocast():
-            states = self.encoder(states, _lengths(readings), range(depth, self.layers.total))
+        states = self._climb(readings, states, range(depth, self.layers.total))
         return self.conclude(self.head, readings, states)
 
     def conclude(
         self, head: Head, readings: Sequence[Reading], states: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """A post is as much an ADE as the most suspicious of its windows."""
         rows = [self._language_rows.get(r.language, 0) for r in readings for _ in r.windows]
-        logits, pooled = head(states, _lengths(readings), torch.tensor(rows, device=states.device))
+        logits, pooled = head(
+            states, window_lengths(readings), torch.tensor(rows, device=states.device)
+        )
         odds = logits[:, 1] - logits[:, 0]
-        top, start = [], 0
-        for post in odds.detach().cpu().split([len(reading.windows) for reading in readings]):
-            top.append(start + int(post.argmax()))
-            start += len(post)
+        top = _most_suspicious(readings, odds)
         return odds[top], pooled[top]
+
+    def estimate(self, layer: int, readings: Sequence[Reading], states: Tensor) -> Tensor:
+        """Each post's log-odds, by the exit that follows `layer` layers."""
+        odds: Tensor = self.exits[str(layer)](states, window_lengths(readings))
+        return odds[_most_suspicious(readings, odds)]
+
+    def past_exits(
+        self, readings: Sequence[Reading], states: Tensor, depth: int
+    ) -> tuple[list[Tensor], Tensor, int]:
+        """Go on from `depth` layers to the last exit: the estimates, and the states and depth."""
+        estimates = []
+        for layer in self.layers.exits:
+            if layer > depth:
+                states, depth = self._climb(readings, states, range(depth, layer)), layer
+                estimates.append(self.estimate(layer, readings, states))
+        return estimates, states, depth
+
+    @torch.no_grad()
+    def exit_odds(self, readings: Sequence[Reading]) -> Array:
+        """(posts, exits)"""
+        odds = np.zeros((len(readings), len(self.exits)))
+        lengths = [reading.tokens for reading in readings] if self.exits else []
+        for batch in batches(lengths, self.device.batch_tokens):
+            chosen = [readings[index] for index in batch]
+            estimates, _, _ = self.eval().past_exits(chosen, self.trunk(chosen, 0), 0)
+            odds[batch] = torch.stack(estimates, dim=1).cpu().numpy()
+        return odds
 
     def adapters(self, layers: range) -> Iterator[tuple[str, nn.Parameter]]:
         for index in layers:
@@ -123,9 +159,12 @@ class Network(nn.Module):
             yield from ((name, value) for name, value in named if "lora_" in name)
 
     def above(self, depth: int) -> dict[str, nn.Parameter]:
-        """What training can change above a trunk of `depth` layers: adapters and the head."""
-        adapters = self.adapters(range(depth, self.layers.total))
-        return dict(adapters) | dict(self.head.named_parameters("head"))
+        """What training can change above a trunk of `depth` layers: adapters, exits, the head."""
+        found = dict(self.adapters(range(depth, self.layers.total)))
+        for layer in self.layers.exits:
+            if layer > depth:
+                found.update(self.exits[str(layer)].named_parameters(f"exits.{layer}"))
+        return found | dict(self.head.named_parameters("head"))
 
     @torch.no_grad()
     def put(self, weights: Mapping[str, Tensor]) -> None:
@@ -136,23 +175,14 @@ class Network(nn.Module):
         """Draw all that lies above a trunk of `depth` layers afresh from torch's generator."""
         self.encoder.reset_adapters(range(depth, self.layers.total))
         self.head = Head(self.settings, self.encoder.width, len(self._language_rows))
+        self.exits.update(
+            {str(n): Exit(self.encoder.width) for n in self.layers.exits if n > depth}
+        )
         self.to(self.device.kind)
 
-
-class SinglePass:
-    """The fold that a network holds now, with its adapters merged in, in the quickest arithmetic.
-
-    It changes nothing as it runs, so any number of threads may call it.
-    """
-
-    def __init__(self, network: Network, sample: Sequence[Reading]) -> None:
-        self._network, self._head = network, copy.deepcopy(network.head)
-        self._layers = network.encoder.merged_layers(network.layers.shared)
-        if network.device.int8:
-            self._layers = in_int8(self._layers, network.trunk(sample, 0), _lengths(sample))
-
-    def __call__(self, readings: Sequence[Reading]) -> Tensor:
-        network = self._network
-        with network.device.autocast():
-            states = through(self._layers, network.trunk(readings, 0), _lengths(readings))
-        return network.conclude(self._head, readings, states)[0]
+    def load(self, files: Sequence[bytes]) -> list[Weights]:
+        """Take in for good the weights that a bundle's folds share, and return each fold's."""
+        shared, *folds = fitting_weights(files, self.above(self.layers.bare))
+        self.put(shared)
+        self.encoder.merge_adapters(range(self.layers.shared))
+        return folds

@@ -31,6 +31,7 @@ class ModelSettings(Checked):
     window: int = Field(ge=16)
     overlap: NonNegativeInt
     read_whole_post: bool
+    exits: tuple[Rate, ...] = ()  # shares of the backbone's layers after which a post may leave
 
     @model_validator(mode="after")
     def _windows_advance(self) -> Self:
@@ -41,15 +42,17 @@ class ModelSettings(Checked):
 
 class Layers(Checked):
     """Layers under `bare` have no adapter, those under `shared` have one for all folds, and the
-    rest, up to `total`, have one for each fold."""
+    rest, up to `total`, have one for each fold. `exits` lie among the shared ones."""
 
     bare: NonNegativeInt
     shared: NonNegativeInt
     total: PositiveInt
+    exits: tuple[PositiveInt, ...] = ()
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if not self.bare <= self.shared < self.total:
+        possible = sorted({layer for layer in self.exits if self.bare < layer <= self.shared})
+        if not self.bare <= self.shared < self.total or list(self.exits) != possible:
             raise ValueError("the layer counts are out of order")
         return self
 

@@ -46,7 +46,10 @@ class Reader:
         self._settings = settings
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
-        return self._tokenizer(texts, add_special_tokens=False)["input_ids"] if texts else []
+        if not any(texts):
+            return [[] for _ in texts]
+        ids: list[list[int]] = self._tokenizer(texts, add_special_tokens=False)["input_ids"]
+        return ids
 
     def _metadata(self, post: Post) -> str:
         values = {**post.metadata, "language": post.language}

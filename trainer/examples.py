@@ -104,7 +104,8 @@ class Classifying:
         settings, trunk = self._recipe.loss, self._trunk
         readings = [self._examples[index].reading for index in examples]
         given = [self._examples[index].label for index in examples]
-        odds, pooled = self.network(readings, trunk.states(readings), trunk.depth)
+        estimates, *reached = self.network.past_exits(readings, trunk.states(readings), trunk.depth)
+        odds, pooled = self.network(readings, *reached)
         labels = odds.new_tensor(given)
         loss = losses.focal(odds, labels, settings.focal_gamma)
         if settings.r_drop_weight:
@@ -114,6 +115,8 @@ class Classifying:
         if settings.contrastive_weight:
             pull = losses.contrastive(pooled, labels, settings.contrastive_temperature)
             loss = loss + settings.contrastive_weight * pull
+        for estimate in estimates:
+            loss = loss + settings.exit_weight * losses.distilled(estimate, odds)
         return loss, list(zip(odds.tolist(), given, strict=True))
 
     def judge(self) -> tuple[float, float]:

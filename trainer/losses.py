@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
+_SOFTENING = 2
+
 
 def focal(odds: Tensor, labels: Tensor, gamma: float) -> Tensor:
     """Cross-entropy that counts easy posts less; plain cross-entropy at gamma 0."""
@@ -28,3 +30,9 @@ def contrastive(pooled: Tensor, labels: Tensor, temperature: float) -> Tensor:
 def r_drop(first: Tensor, second: Tensor) -> Tensor:
     """The mean of the two KL divergences between two dropout passes."""
     return ((first.sigmoid() - second.sigmoid()) * (first - second)).mean() / 2
+
+
+def distilled(estimates: Tensor, odds: Tensor) -> Tensor:
+    """Estimates learn the network's log-odds, softened so that far-off ones still count."""
+    targets = torch.sigmoid(odds.detach() / _SOFTENING)
+    return _SOFTENING * binary_cross_entropy_with_logits(estimates / _SOFTENING, targets)

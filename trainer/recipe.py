@@ -42,6 +42,7 @@ class LossSettings(Checked):
     contrastive_weight: NonNegativeFloat = 0
     contrastive_temperature: PositiveFloat = 0.1
     r_drop_weight: NonNegativeFloat = 0
+    exit_weight: PositiveFloat = 0.25
 
 
 class OptimiserSettings(Checked):
@@ -81,6 +82,7 @@ class BaseRecipe(Checked):
 
 
 class Recipe(BaseRecipe):
+    start: str | None = None  # a bundle of the same model, from whose weights stage 1 starts
     folds: PositiveInt
     model: ModelSettings
     data: DataSettings = DataSettings()
@@ -101,7 +103,9 @@ class Recipe(BaseRecipe):
         bare, shared = (
             min(int(stage.trunk * in_backbone), total - 1) for stage in (self.stage1, self.stage2)
         )
-        return Layers(bare=bare, shared=shared, total=total)
+        wanted = {int(share * in_backbone) for share in self.model.exits}
+        exits = tuple(sorted(layer for layer in wanted if bare < layer <= shared))
+        return Layers(bare=bare, shared=shared, total=total, exits=exits)
 
 
 class NoteSettings(Checked):

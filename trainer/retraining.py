@@ -17,11 +17,12 @@ from ade_core.calibration import adjusted
 from ade_core.device import pick_device
 from ade_core.errors import UserError
 from ade_core.evaluation import evaluate
+from ade_core.exits import widened_margins
 from ade_core.hub import fetch_backbone
 from ade_core.language import UNKNOWN
 from ade_core.manifest import Manifest, Source, fold_weights
 from ade_core.metrics import Array
-from ade_core.network import Network, Weights, fitting_weights, stored
+from ade_core.network import Network, Weights, stored
 from ade_core.posts import Post
 from ade_core.progress import Progress, silent
 from ade_core.scores import Scores
@@ -44,6 +45,10 @@ _RECIPE = BaseRecipe(
 # A fold goes over the reviews up to this often, as far as its budget of tokens reaches.
 _MOST_PASSES, _FOLD_TOKENS = 4, 100_000
 _FEWEST_REPLAYED, _DEV_POSTS = 100, 300
+_RETRAINED = (
+    "It was retrained on reviews. The figures below are on those reviews, each scored by the "
+    "fold that had not learnt it, and on a sample of the project's model-written dev posts."
+)
 
 
 class _Relearning:
@@ -93,23 +98,22 @@ def _scores(posts: Sequence[Post], fold_odds: Array) -> Scores:
     )
 
 
-def _manifest(old: Manifest, name: str, files: dict[str, bytes], posts: Sequence[Post]) -> Manifest:
+def _manifest(
+    old: Manifest, name: str, files: dict[str, bytes], posts: Sequence[Post], margins: list[float]
+) -> Manifest:
     counts = Counter(post.language for post in posts)
     ades = Counter(post.language for post in posts if post.label)
     sources = [source for source in old.training.sources if source.file != "reviews"] + [
         Source(file="reviews", language=code, posts=count, ades=ades[code])
         for code, count in sorted(counts.items())
     ]
-    notice = (
-        "It was retrained on reviews. The figures below are on those reviews, each scored by the "
-        "fold that had not learnt it, and on a sample of the project's model-written dev posts."
-    )
-    training = old.training.model_copy(update={"sources": sources, "notices": [notice]})
+    notices = [*dict.fromkeys([*old.training.notices, _RETRAINED])]
+    training = old.training.model_copy(update={"sources": sources, "notices": notices})
     # A language embedding has one row for each language, so such a model can take on no new one.
     known = {*old.languages, *(() if old.model.language_width else counts)} - {UNKNOWN}
     checksums = {file: checksum(content) for file, content in files.items()}
     changes = {"name": name, "checksums": checksums, "languages": sorted(known)}
-    return old.model_copy(update={**changes, "training": training})
+    return old.model_copy(update={**changes, "training": training, "exit_margins": margins})
 
 
 def retrain(
@@ -130,10 +134,7 @@ def retrain(
     backbone = fetch_backbone(manifest.model.backbone, progress)
     network = Network(backbone, manifest.model, manifest.layers, manifest.languages, chosen)
     files = dict(bundle.weights)
-    slots = network.above(manifest.layers.bare)
-    shared, *folds = fitting_weights([files[file] for file in manifest.weight_files], slots)
-    network.put(shared)
-    network.encoder.merge_adapters(range(manifest.layers.shared))
+    folds = network.load([files[file] for file in manifest.weight_files])
     trunk, reader = Trunk(network, manifest.layers.shared), Reader(backbone, manifest.model)
 
     corpus = own_posts()
@@ -172,8 +173,12 @@ def retrain(
     scores, scored = _scores([*posts, *dev], odds), ~np.isnan(odds[:, 0])
     calibration = adjusted(bundle.calibration, scores[scored & (np.arange(len(odds)) < len(posts))])
     evaluation = evaluate(scores[scored], calibration, share=calibration.settings.share)
+    # The exits have learnt nothing new, so they must not dismiss what the reviews call an ADE.
+    ades = [row for row, post in enumerate(posts) if post.label and manifest.exit_margins]
+    deciding = calibration.deciding_odds(scores.languages)[ades, None]
+    shortfalls = deciding - network.exit_odds([reviews[row] for row in ades])
     return Bundle(
-        _manifest(manifest, name, files, posts),
+        _manifest(manifest, name, files, posts, widened_margins(manifest.exit_margins, shortfalls)),
         files,
         scores[scored],
         calibration,

@@ -3,17 +3,20 @@
 import logging
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load
 
 from ade_core.bundle import Bundle
 from ade_core.bundle_folder import check_new_folder, checksum
-from ade_core.device import Device, pick_device
+from ade_core.device import pick_device
 from ade_core.encoder.backbone import count_layers
 from ade_core.ensemble import Ensemble
 from ade_core.errors import UserError
+from ade_core.exits import measured_margins
 from ade_core.hub import fetch_backbone
 from ade_core.language import UNKNOWN
 from ade_core.manifest import FORMAT, SHARED_WEIGHTS, Manifest, Training, fold_weights
@@ -63,12 +66,30 @@ def fold_posts(data: Data, recipe: Recipe) -> list[list[Post]]:
     return folds
 
 
+def _earlier_weights(network: Network, bundle: Bundle, languages: list[str]) -> Weights:
+    """A bundle's shared weights and first fold. Exits that it lacks stay as they were drawn."""
+    manifest, ours = bundle.manifest, snapshot(network.above(network.layers.bare))
+    theirs = load(bundle.weights[SHARED_WEIGHTS]) | load(bundle.weights[fold_weights(0)])
+    settings = "backbone", "pooling", "lora_targets", "lora_rank", "lora_alpha", "language_width"
+    differing = [n for n in settings if getattr(manifest.model, n) != getattr(network.settings, n)]
+    if (manifest.layers.bare, manifest.layers.total) != (network.layers.bare, network.layers.total):
+        differing.append("depth or stage1.trunk")
+    if manifest.model.language_width and manifest.languages != languages:
+        differing.append("languages")
+    if differing:
+        raise UserError(
+            f"The bundle to start from has another {differing[0]}; use its recipe, or drop 'start'."
+        )
+    return {name: theirs.get(name, drawn) for name, drawn in ours.items()}
+
+
 def _run_stages(
     network: Network,
     reader: Reader,
     jobs: Sequence[list[Post]],
     dev_posts: list[Post],
     recipe: Recipe,
+    earlier: Weights | None,
     work: Path,
     progress: Progress,
 ) -> tuple[dict[str, Outcome], dict[str, Weights]]:
@@ -80,14 +101,15 @@ def _run_stages(
     outcomes = {}
     if first:
         task = Classifying(Trunk(network, layers.bare), examples(first), dev, recipe, recipe.stage1)
-        job = Job("Stage 1", 0, recipe.stage1, task, start=None)
+        job = Job("Stage 1", 0, recipe.stage1, task, earlier)
         outcomes[job.name] = run_job(job, recipe, work, progress)
         del task, job  # and with them the trunk's output
         network.put(outcomes["Stage 1"].weights)
     else:
         log.info("Stage 1 is skipped, as no adaptation posts were given (--adapt).")
     start = snapshot(network.above(layers.shared)) if first else None
-    shared = snapshot(dict(network.adapters(range(layers.shared))))
+    own = network.above(layers.shared)
+    shared = snapshot({n: w for n, w in network.above(layers.bare).items() if n not in own})
     weights, trunk = {SHARED_WEIGHTS: shared}, Trunk(network, layers.shared)
     for fold, posts in enumerate(folds):
         task = Classifying(trunk, examples(posts), dev, recipe, recipe.stage2)
@@ -98,17 +120,25 @@ def _run_stages(
 
 
 def _dev_scores(
-    manifest: Manifest, files: dict[str, bytes], dev: list[Post], device: Device, progress: Progress
+    ensemble: Ensemble, dev: list[Post], ready: list[Post], progress: Progress
 ) -> Scores:
-    """Scored from the stored weights, by every fold."""
-    ready = list(map(with_language, dev))
-    odds = Ensemble(manifest, files, device, progress).odds(ready, None, progress)
+    """By every fold. `ready` holds the same posts with their languages as codes."""
+    odds = ensemble.odds(ready, None, progress)
     return Scores(
         fold_odds=odds.by_fold.round(4),
         labels=np.array([post.label for post in dev]),
         languages=np.array([post.language for post in ready]),
         subsets=np.array([subset_of(p, r.language) for p, r in zip(dev, ready, strict=True)]),
     )
+
+
+def with_exit_margins(bundle: Bundle, ensemble: Ensemble, dev: Sequence[Post]) -> Bundle:
+    """`dev` holds the posts of the bundle's dev scores."""
+    deciding = bundle.calibration.deciding_odds(bundle.dev_scores.languages)
+    ades = np.flatnonzero(bundle.dev_scores.odds >= deciding).tolist()
+    shortfalls = deciding[ades, None] - ensemble.exit_odds([dev[row] for row in ades])
+    margins = {"exit_margins": measured_margins(shortfalls)}
+    return replace(bundle, manifest=bundle.manifest.model_copy(update=margins))
 
 
 def train(
@@ -126,6 +156,9 @@ def train(
     for notice in data.notices:
         log.warning(notice)
     jobs = [stage1_posts(data, recipe), *fold_posts(data, recipe)]
+    if recipe.start and not jobs[0]:
+        raise UserError("The recipe's 'start' is for stage 1, which has no posts; give --adapt.")
+    started = Bundle.load(recipe.start) if recipe.start else None
     chosen = pick_device(device, fp16=recipe.optimiser.fp16)
     backbone = fetch_backbone(recipe.model.backbone, progress)
     model = recipe.model
@@ -135,11 +168,12 @@ def train(
     languages = sorted({post.language for post in data.train + data.adaptation} - {UNKNOWN})
     torch.manual_seed(recipe.seed)
     network, reader = Network(backbone, model, layers, languages, chosen), Reader(backbone, model)
+    earlier = _earlier_weights(network, started, languages) if started else None
     log.info("Training on %s with %d posts.", chosen, len(data.train) + len(data.adaptation))
 
     with work_folder(output, data, recipe) as work:
         dev = list(map(with_language, data.dev))
-        outcomes, weights = _run_stages(network, reader, jobs, dev, recipe, work, progress)
+        outcomes, weights = _run_stages(network, reader, jobs, dev, recipe, earlier, work, progress)
         del network
         files = {file: stored(tensors) for file, tensors in weights.items()}
         manifest = Manifest(
@@ -152,7 +186,7 @@ def train(
             folds=recipe.folds,
             checksums={file: checksum(content) for file, content in files.items()},
             training=Training(
-                recipe=recipe.model_dump(mode="json"),
+                recipe=recipe.model_dump(mode="json", exclude={"start"}),
                 device=str(chosen),
                 sources=data.sources,
                 dev_f1={name: outcome.dev_f1 for name, outcome in outcomes.items()},
@@ -161,7 +195,9 @@ def train(
                 about=about,
             ),
         )
-        scores = _dev_scores(manifest, files, data.dev, pick_device(device), progress)
+        ensemble = Ensemble(manifest, files, pick_device(device), progress)
+        scores = _dev_scores(ensemble, data.dev, dev, progress)
         bundle = Bundle.fitted(manifest, files, scores, recipe.calibration)
+        bundle = with_exit_margins(bundle, ensemble, dev)
         bundle.save(output)
     return bundle

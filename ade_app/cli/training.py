@@ -39,7 +39,7 @@ def train(
         list[Path] | None, Option(help="For a tagger: plain notes, for masked words and --lexicon.")
     ] = None,
     lexicon: Annotated[Path | None, Option(help="For a tagger: names and their types.")] = None,
-    start: Annotated[str | None, Option(help="A tagger's bundle to continue from.")] = None,
+    start: Annotated[str | None, Option(help="A bundle to continue from.")] = None,
     texts: o.Texts = None,
     backbone: Annotated[str | None, Option(help="Instead of the recipe's encoder.")] = None,
     seed: Annotated[int | None, Option(help="Instead of the recipe's seed.")] = None,
@@ -62,7 +62,7 @@ def train(
     from trainer.recipe import is_for_tagger, load_recipe, load_tagger_recipe
 
     check_new_folder(output)
-    changes = _given(seed=seed, model=_given(backbone=backbone))
+    changes = _given(seed=seed, start=start, model=_given(backbone=backbone))
     reading = ReadOptions(text_column=text_column, encoding=encoding, sheet=sheet)
     words = read_text(about) if about else ""
     if is_for_tagger(recipe):
@@ -70,7 +70,7 @@ def train(
 
         if share:
             raise UserError("--share is for a classifier; leave it out.")
-        plan = load_tagger_recipe(recipe, changes, _given(start=start))
+        plan = load_tagger_recipe(recipe, changes)
         target, held, general, plain = (
             read_all(p, reading, texts) for p in (files, dev, adapt, unlabelled)
         )
@@ -88,7 +88,7 @@ def train(
     else:
         from trainer.data import load_data
 
-        if unlabelled or lexicon or start or texts:
+        if unlabelled or lexicon or texts:
             raise UserError("One of these options is for a tagger; add --recipe tagger.")
         settings = load_recipe(recipe, changes, {"calibration": _given(share=share)})
         data = load_data(

@@ -4,15 +4,16 @@ No work goes into padding, and a training batch can mix short and long posts.
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
+from transformers.activations import GELUActivation
 
-from ade_core.encoder.int8 import Int8Linear
+from ade_core.encoder.int8 import SpikyLinear, SteadyLinear
 
 # The CPU's matrix kernels are compiled and kept for each shape, so shapes come in steps.
 _ROW_STEP = 32
@@ -34,34 +35,34 @@ def embed(
 
 
 @torch.no_grad()
-def in_int8(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> list[Any]:
-    """Copies of merged layers, fitted to the states of some sample windows.
+def in_int8(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> Iterator[Any]:
+    """Copies of merged layers, one at a time, fitted to the states of some sample windows.
 
-    Narrow layers gain nothing by it, and come back as they are.
+    Narrow layers gain nothing by it, and come back as they are, as do any without plain GELU.
     """
-    if states.shape[1] < NARROWEST_INT8:
-        return list(layers)
+    gelu = isinstance(layers[0].intermediate.intermediate_act_fn, GELUActivation)
+    if states.shape[1] < NARROWEST_INT8 or not gelu:
+        yield from layers
+        return
 
-    def convert(sample: Tensor, *parts: nn.Linear, lopsided: bool = False) -> Int8Linear:
-        weight, bias = (torch.cat([getattr(p, name) for p in parts]) for name in ("weight", "bias"))
-        return Int8Linear(weight, bias, sample, lopsided=lopsided)
+    def joined(*parts: nn.Linear) -> tuple[Tensor, Tensor]:
+        return torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
 
-    converted = []
     for layer in layers:
         linear = {id(m): m for m in layer.modules() if isinstance(m, nn.Linear)}
         new, attention = copy.deepcopy(layer, linear), layer.attention.self
         states = states.to(attention.query.weight.dtype)
-        new.attention.self.fused = convert(states, attention.query, attention.key, attention.value)
+        projections = joined(attention.query, attention.key, attention.value)
+        new.attention.self.fused = SteadyLinear(*projections, states)
         del new.attention.self.query, new.attention.self.key, new.attention.self.value
         mixed = _attend(attention, states, lengths)
-        new.attention.output.dense = convert(mixed, layer.attention.output.dense)
+        new.attention.output.dense = SteadyLinear(*joined(layer.attention.output.dense), mixed)
         states = layer.attention.output(mixed, states)
-        new.intermediate.dense = convert(states, layer.intermediate.dense)
+        new.intermediate = SteadyLinear(*joined(layer.intermediate.dense), states, gelu=True)
         wide = layer.intermediate(states)
-        new.output.dense = convert(wide, layer.output.dense, lopsided=True)
+        new.output.dense = SpikyLinear(*joined(layer.output.dense), wide)
         states = layer.output(wide, states)
-        converted.append(new)
-    return converted
+        yield new
 
 
 def through(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> Tensor:
@@ -84,12 +85,17 @@ def _attend(attention: Any, states: Tensor, lengths: list[int]) -> Tensor:
         projected = [f(states) for f in (attention.query, attention.key, attention.value)]
     parts = [each.split(sizes) for each in projected]
     dropout = attention.dropout.p if attention.training else 0.0
+    # Twice as fast as the CPU's own kernel, and less exact by far less than int8 is.
+    plain = hasattr(attention, "fused") and projected[0].dtype == torch.bfloat16
     attended = []
     for (count, length), *run in zip(runs, *parts, strict=True):
         query, key, value = (
             part.view(count, length, attention.num_attention_heads, -1).transpose(1, 2)
             for part in run
         )
-        mixed = scaled_dot_product_attention(query, key, value, dropout_p=dropout)
+        if plain:
+            mixed = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
+        else:
+            mixed = scaled_dot_product_attention(query, key, value, dropout_p=dropout)
         attended.append(mixed.transpose(1, 2).reshape(count * length, -1))
     return torch.cat(attended)

@@ -68,8 +68,10 @@ class TokenEncoder(nn.Module):
     def use_int8(self, sample: Sequence[Sequence[int]]) -> None:
         if self.model.config.model_type in FAMILIES:
             states = embed(self.model.embeddings, sample, self._first_position, self._dtype)
-            layers = in_int8(self.model.encoder.layer, states, list(map(len, sample)))
-            self.model.encoder.layer = nn.ModuleList(layers)
+            layers = self.model.encoder.layer
+            # Each takes its original's place at once, so that the next can reuse that memory.
+            for index, layer in enumerate(in_int8(layers, states, list(map(len, sample)))):
+                layers[index] = layer
 
     def _padded(self, windows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         rows = [torch.tensor(window, device=self.model.device) for window in windows]

@@ -9,7 +9,7 @@ from scipy.special import expit
 from ade_core import Classifier, Tagger, UserError
 from ade_core.device import pick_device
 from ade_core.encoder import packed
-from ade_core.encoder.int8 import Int8Linear
+from ade_core.encoder.int8 import SpikyLinear, SteadyLinear
 from ade_core.ensemble import Shortcut
 from ade_core.explanation import explain, without
 from ade_core.network import Network
@@ -57,7 +57,7 @@ def test_int8_keeps_the_answers_whatever_the_batch(
 ):
     monkeypatch.setattr(packed, "NARROWEST_INT8", 0)
     quick, exact = (Classifier.load(bundle_folder, device="cpu", exact=e) for e in (False, True))
-    assert isinstance(quick._ensemble._first_pass[0]._layers[0].output.dense, Int8Linear)
+    assert isinstance(quick._ensemble._first_pass[0]._layers[0].output.dense, SpikyLinear)
     together = [p.probability for p in quick.predict(TEXTS)]
     assert (
         np.mean(np.abs(np.subtract(together, [p.probability for p in exact.predict(TEXTS)]))) < 0.02
@@ -71,7 +71,7 @@ def test_int8_holds_channels_of_very_different_sizes():
     torch.manual_seed(0)
     linear, states = torch.nn.Linear(256, 64).requires_grad_(False), torch.randn(400, 256)
     states[:, 0] = 100 + 10 * states[:, 0]
-    quick = Int8Linear(linear.weight, linear.bias, states[:200], lopsided=False)
+    quick = SteadyLinear(linear.weight, linear.bias, states[:200])
     assert (quick(states[200:]) - linear(states[200:])).std() < 0.02
 
 

@@ -137,3 +137,16 @@ def test_positives_come_up_as_often_as_their_weight_says(quick):
 def test_the_rate_warms_up_and_falls():
     factors = [loop.rate_factor(step, 100, 0.06) for step in (0, 5, 53, 99)]
     assert factors == pytest.approx([1 / 6, 1, 0.5, 0], abs=0.001)
+
+
+def test_a_run_can_start_from_a_bundle(run, quick, bundle_folder, classifier):
+    # Nothing can be learnt at this rate, so all that the new bundle knows has come along.
+    still = {"learning_rate": 1e-9, "epochs": 1, "min_steps": 0}
+    bundle = run(quick(start=str(bundle_folder), folds=1, stage1=still, stage2=still))
+    [new], [old] = (
+        Classifier.load(b, exact=True).predict([ADE]) for b in (bundle, classifier.bundle)
+    )
+    assert new.fold_odds[0] == pytest.approx(old.fold_odds[0], abs=1e-3)
+    assert str(bundle_folder) not in bundle.manifest.model_dump_json()
+    with pytest.raises(UserError, match="another lora_rank"):
+        run(quick(start=str(bundle_folder), model={"lora_rank": 4}), "other")

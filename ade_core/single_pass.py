@@ -1,0 +1,52 @@
+"""The quick way through a classifier."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ade_core.encoder.packed import in_int8, through
+from ade_core.network import Network, window_lengths
+from ade_core.windows import Reading
+
+
+class SinglePass:
+    """The fold that a network holds now, with its adapters merged in, in the quickest arithmetic.
+
+    It changes nothing as it runs, so any number of threads may call it.
+    """
+
+    def __init__(
+        self, network: Network, sample: Sequence[Reading], exit_margins: Sequence[float]
+    ) -> None:
+        self._network, self._head = network, copy.deepcopy(network.head)
+        self._exits = list(zip(network.layers.exits, exit_margins, strict=False))
+        self._layers = network.encoder.merged_layers(network.layers.shared)
+        if network.device.int8:
+            states, lengths = network.trunk(sample, 0), window_lengths(sample)
+            self._layers = list(in_int8(self._layers, states, lengths))
+
+    def _climb(self, readings: Sequence[Reading], states: Tensor, layers: slice) -> Tensor:
+        with self._network.device.autocast():
+            return through(self._layers[layers], states, window_lengths(readings))
+
+    def __call__(self, posts: Sequence[tuple[Reading, float]]) -> Tensor:
+        """Log-odds, for posts paired with the log-odds at which their verdicts turn."""
+        network, readings = self._network, [reading for reading, _ in posts]
+        deciding = np.array([odds for _, odds in posts])
+        odds, left = torch.zeros(len(posts)), np.arange(len(posts))
+        states, depth = network.trunk(readings, 0), 0
+        for layer, margin in self._exits:
+            states, depth = self._climb(readings, states, slice(depth, layer)), layer
+            odds[left] = estimates = network.estimate(layer, readings, states).cpu()
+            staying = ~(estimates.numpy() < deciding[left] - margin)
+            if not staying.any():
+                return odds
+            states = states[torch.from_numpy(staying.repeat([r.tokens for r in readings]))]
+            left = left[staying]
+            readings = [posts[place][0] for place in left]
+        states = self._climb(readings, states, slice(depth, None))
+        odds[left] = network.conclude(self._head, readings, states)[0].cpu()
+        return odds
