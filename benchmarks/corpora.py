@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ade_core.posts import Post, table_posts
 from ade_core.tables import ReadOptions, read_table
-from trainer.corpus import own_files
+from trainer.corpus import HARDER, own_files
 from trainer.shipped import model_labelled
 
 HERE = Path(__file__).parent
@@ -15,9 +15,10 @@ def _read(path: Path) -> list[Post]:
 
 
 def corpus(folder: Path, name: str, split: str) -> list[Post]:
-    """A public corpus, `own`, `clear_cases`, or `real_fa` and the like for model-labelled posts."""
-    if name == "own":
+    """A public corpus, `own`, `harder`, `clear_cases`, or `real_fa` and the like."""
+    if name in ("own", "harder"):
         posts = [post for path in own_files() for post in _read(path)]
+        posts = [p for p in posts if (p.metadata["source"] == HARDER) == (name == "harder")]
     elif name == "clear_cases":
         posts = _read(HERE / "clear_cases.tsv")
     elif name.startswith("real_"):

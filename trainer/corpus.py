@@ -11,6 +11,7 @@ from ade_core.tables import ReadOptions, read_table
 from ade_core.tagging.notes import Note, table_notes
 
 CORPUS = ASSETS / "corpus"
+HARDER = "model_written_harder"  # the source of its more elliptical and misleading posts
 _Text = TypeVar("_Text", Post, Note)
 
 

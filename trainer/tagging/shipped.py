@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ade_core.tables import ReadOptions, read_table
 from ade_core.tagging.notes import Note, table_notes
-from trainer.corpus import own_files
+from trainer.corpus import HARDER, own_files
 from trainer.recipe import TaggerRecipe, load_tagger_recipe
 from trainer.shipped import print_progress
 from trainer.tagging.data import NoteData, arrange, merged
@@ -69,7 +69,7 @@ def _few_dev(notes: Sequence[Note]) -> list[Note]:
 
 def shipped_notes(folder: Path, recipe: TaggerRecipe) -> NoteData:
     general, cardiology = clinical_notes(folder)
-    target = [*cardiology, *post_notes(folder)]
+    target = [*cardiology, *(note for note in post_notes(folder) if note.source != HARDER)]
     general = [note for note in general if note.language == "es" or len(note.spans) > 3]
     general += [note for note in target if note.source != "cardiology, translated"]
     return arrange(target, recipe, dev=_few_dev(target), general=general)
