@@ -25,8 +25,19 @@ class _Worker:
         self._labeller, self._known = labeller, open_answers("")  # a temporary file
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        labelled = self._labeller.label(pickle.loads(row["table"]), self._known)
+        try:
+            labelled = self._labeller.label(pickle.loads(row["table"]), self._known)
+        except UserError as error:
+            # Raised here, it would reach the user inside Ray's traceback.
+            return {"path": row["path"], "table": pickle.dumps(error)}
         return {"path": row["path"], "table": pickle.dumps(labelled)}
+
+
+def _received(row: dict[str, Any]) -> Table:
+    answer: Table | UserError = pickle.loads(row["table"])
+    if isinstance(answer, UserError):
+        raise answer
+    return answer
 
 
 def label_on_ray(
@@ -73,6 +84,6 @@ def label_on_ray(
             .iter_rows()
         )
         for file, (_, own_rows) in zip(files, groupby(rows, lambda row: row["path"]), strict=True):
-            yield file, (pickle.loads(row["table"]) for row in own_rows)
+            yield file, map(_received, own_rows)
     finally:
         ray.shutdown()

@@ -72,7 +72,7 @@ class Bundle:
     def identity(self) -> str:
         """Its name, and a digest of all that its answers depend on."""
         manifest = self.manifest
-        parts = manifest.checksums, manifest.model, manifest.exit_margins, self.calibration
+        parts = manifest.checksums, manifest.model, manifest.exit_rules, self.calibration
         return f"{self.manifest.name}@{checksum(repr(parts).encode())[:12]}"
 
     @property

@@ -72,7 +72,7 @@ class Ensemble:
             self._network.put(self._folds[shortcut.fold])
             sample = self._reader.read([Post(text, code) for code, text in example_posts().items()])
             self._first_pass = (
-                SinglePass(self._network, sample, manifest.exit_margins),
+                SinglePass(self._network, sample, manifest.exit_rules),
                 shortcut.margin,
             )
 

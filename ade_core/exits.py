@@ -2,8 +2,10 @@
 
 import numpy as np
 import torch
+from scipy.special import logsumexp
 from torch import Tensor, nn
 
+from ade_core.manifest import ExitRule
 from ade_core.metrics import Array
 
 _WIDTH = 128
@@ -28,23 +30,39 @@ class Exit(nn.Module):
         return odds
 
 
-def measured_margins(shortfalls: Array) -> list[float]:
-    """How far under the deciding log-odds a post must be to leave at each exit.
+def measured_rules(
+    estimates: Array, odds: Array, deciding: Array, temperature: float
+) -> list[ExitRule]:
+    """From dev posts: each exit's estimates, in (posts, exits), and the ensemble's log-odds.
 
-    `shortfalls` says how far under them each exit put each of the posts that the whole ensemble
-    calls ADEs, in (posts, exits). With too few of those there are no margins, and no post leaves.
+    A margin lets nearly all of the ensemble's ADEs pass. An exit sees less than the ensemble and so
+    is less sure; its shift gives the other posts that leave the ensemble's mean probability.
     """
-    if len(shortfalls) < _FEWEST_ADES:
+    shortfalls, ades = deciding[:, None] - estimates, odds >= deciding
+    if ades.sum() < _FEWEST_ADES:
         return []
-    return _spared(np.quantile(shortfalls, _PASSING, axis=0, method="higher"))
+    rules, left = [], ~ades
+    for own, shortfall in zip(estimates.T, shortfalls.T, strict=True):
+        margin = _spared(np.quantile(shortfall[ades], _PASSING, method="higher"))
+        leaving, shift = left & (shortfall > margin), 0.0
+        if leaving.any():
+            # This far down, a probability goes with the exponential of the scaled log-odds.
+            wanted, found = (logsumexp(side[leaving] / temperature) for side in (odds, own))
+            shift = round(min(float(wanted - found), 0) * temperature, 2)
+        rules.append(ExitRule(margin=margin, shift=shift))
+        left &= ~leaving
+    return rules
 
 
-def widened_margins(margins: list[float], shortfalls: Array) -> list[float]:
-    """Margins that these ADEs all pass too."""
-    if not margins or not len(shortfalls):
-        return margins
-    return [max(pair) for pair in zip(margins, _spared(shortfalls.max(axis=0)), strict=True)]
+def widened_rules(rules: list[ExitRule], shortfalls: Array) -> list[ExitRule]:
+    """Rules that these ADEs all pass too: (posts, exits), how far under the deciding log-odds."""
+    if not rules or not len(shortfalls):
+        return rules
+    return [
+        ExitRule(margin=max(rule.margin, _spared(most)), shift=rule.shift)
+        for rule, most in zip(rules, shortfalls.max(axis=0), strict=True)
+    ]
 
 
-def _spared(shortfalls: Array) -> list[float]:
-    return [round(max(float(shortfall), 0) + _SPARE_ODDS, 2) for shortfall in shortfalls]
+def _spared(shortfall: float) -> float:
+    return round(max(float(shortfall), 0) + _SPARE_ODDS, 2)

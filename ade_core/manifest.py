@@ -33,6 +33,11 @@ class Training(Checked):
     about: str  # Markdown for the card: where the data came from, and under which terms
 
 
+class ExitRule(Checked):
+    margin: PositiveFloat  # how far under the deciding log-odds a post must be to leave
+    shift: float  # added to the log-odds of a post that leaves
+
+
 class Manifest(Checked):
     format: int = Field(ge=1)
     kind: Literal["classifier"]
@@ -41,8 +46,7 @@ class Manifest(Checked):
     layers: Layers
     languages: list[LanguageCode]
     folds: int = Field(ge=1, le=100)
-    # How far under the deciding log-odds a post must be to leave at each exit. Without, none does.
-    exit_margins: list[PositiveFloat] = Field(default_factory=list)
+    exit_rules: list[ExitRule] = Field(default_factory=list)  # without them, no post leaves early
     checksums: dict[str, str]  # SHA-256 of each file of weights
     training: Training
 

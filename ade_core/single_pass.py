@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ade_core.encoder.packed import in_int8, through
+from ade_core.manifest import ExitRule
 from ade_core.network import Network, window_lengths
 from ade_core.windows import Reading
 
@@ -19,10 +20,10 @@ class SinglePass:
     """
 
     def __init__(
-        self, network: Network, sample: Sequence[Reading], exit_margins: Sequence[float]
+        self, network: Network, sample: Sequence[Reading], rules: Sequence[ExitRule]
     ) -> None:
         self._network, self._head = network, copy.deepcopy(network.head)
-        self._exits = list(zip(network.layers.exits, exit_margins, strict=False))
+        self._exits = list(zip(network.layers.exits, rules, strict=False))
         self._layers = network.encoder.merged_layers(network.layers.shared)
         if network.device.int8:
             states, lengths = network.trunk(sample, 0), window_lengths(sample)
@@ -38,10 +39,11 @@ class SinglePass:
         deciding = np.array([odds for _, odds in posts])
         odds, left = torch.zeros(len(posts)), np.arange(len(posts))
         states, depth = network.trunk(readings, 0), 0
-        for layer, margin in self._exits:
+        for layer, rule in self._exits:
             states, depth = self._climb(readings, states, slice(depth, layer)), layer
-            odds[left] = estimates = network.estimate(layer, readings, states).cpu()
-            staying = ~(estimates.numpy() < deciding[left] - margin)
+            estimates = network.estimate(layer, readings, states).cpu()
+            odds[left] = estimates + rule.shift
+            staying = ~(estimates.numpy() < deciding[left] - rule.margin)
             if not staying.any():
                 return odds
             states = states[torch.from_numpy(staying.repeat([r.tokens for r in readings]))]

@@ -55,7 +55,7 @@ DEV = {
 }
 # Short posts give the most steps for the time.
 LONGEST_TRAINING_POST = 200
-SHORT_RUN = {"stage1": {"epochs": 1, "min_steps": 0}}
+SHORT_RUN = {"model": {"exits": []}, "stage1": {"epochs": 1, "min_steps": 0}}
 SETTINGS: dict[str, Mapping[str, Any]] = {
     "another seed": {"seed": 2},
     "deeper": {"model": {"depth": 0.875}},

@@ -7,6 +7,7 @@ import json
 import random
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from trainer.recipe import load_recipe
 from trainer.shipped import SHARE, shipped_data
 
 PUBLIC = ("psytar", "ruadrect", "rudrec")
+STREAMS = (*PUBLIC, "real_zh", "real_fa", "own", "harder")
 LONG_POST_BYTES = 4500  # about 1,000 tokens in each script
 
 
@@ -59,7 +61,7 @@ class Bench:
 
     def as_a_stream(self) -> str:
         rows = []
-        for name in (*PUBLIC, "real_zh", "real_fa", "own"):
+        for name in STREAMS:
             scores = self.scored(name, "test")[1]
             result = evaluate(scores, self.classifier.bundle.calibration, share=SHARE)
             f = result.pooled
@@ -69,6 +71,30 @@ class Bench:
             )
         header = "Test posts", "Posts", "ADEs", "Precision", "Recall", "F1", "Calibration error"
         return markdown_table(header, rows)
+
+    def default_path(self) -> str:
+        """The quick pass against every fold, on all test posts."""
+        bundle, parts = self.classifier.bundle, [self.scored(name, "test") for name in STREAMS]
+        posts = [post for part, _ in parts for post in part]
+        quick = labelled_scores(posts, Classifier.load(bundle).predict(posts))
+        full = replace(quick, fold_odds=np.vstack([scores.fold_odds for _, scores in parts]))
+        deciding = bundle.calibration.deciding_odds(quick.languages)
+        ours, theirs = quick.odds >= deciding, full.odds >= deciding
+        rows = [
+            [
+                name,
+                *(v[quick.languages == name].sum() for v in (theirs, theirs > ours, ours > theirs)),
+            ]
+            for name in np.unique(quick.languages)
+        ]
+        a, b = (
+            evaluate(scores, bundle.calibration, share=SHARE).pooled for scores in (quick, full)
+        )
+        return (
+            f"{markdown_table(('Language', 'Flagged by every fold', 'Lost', 'Added'), rows)}\n\n"
+            f"On {len(posts)} posts, by default and by every fold: F1 {a.f1} and {b.f1}; "
+            f"calibration error {a.calibration_error:.4f} and {b.calibration_error:.4f}."
+        )
 
     def clear_cases(self) -> str:
         cases = corpus(self.folder, "clear_cases", "test")
@@ -134,6 +160,7 @@ def main(folder: str, model: str | None = None) -> None:
         bench.clear_cases,
         bench.public_corpora,
         bench.as_a_stream,
+        bench.default_path,
         bench.long_posts,
         bench.reasons,
     ):

@@ -1,29 +1,27 @@
-"""Scoring against the usual ways: `python -m benchmarks.speed DATA_FOLDER`.
+"""Scoring against the usual ways: `python -m benchmarks.speed DATA_FOLDER`."""
 
-The contenders' weights are untrained, which does not change their time.
-"""
-
-import os
 import random
 import sys
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from sklearn.metrics import f1_score
 
 from ade_core import Classifier, Prediction, metrics
+from ade_core.bundle import Bundle
 from ade_core.posts import Post
-from ade_core.windows import batches
+from benchmarks.contenders import LONGEST, StockFold, ways
 from benchmarks.corpora import corpus
 from benchmarks.timing import seconds
+from trainer.corpus import draw, own_posts
 
-BACKBONE = "FacebookAI/xlm-roberta-large"
 # Test posts from each corpus, of which 6% are ADEs.
 MIX = {"own": 150, "ruadrect": 100, "psytar": 100, "rudrec": 50, "real_zh": 50, "real_fa": 50}
-_POSTS_FOR_A = 96
+_POSTS_FOR_A, _SAMPLE_POSTS = 96, 32
 
 
 def stream(folder: Path) -> list[Post]:
@@ -36,39 +34,44 @@ def stream(folder: Path) -> list[Post]:
     return posts
 
 
-@torch.inference_mode()
-def contenders(texts: list[str]) -> dict[str, float]:
-    """Posts a second."""
-    os.environ["CI"] = "true"  # OpenVINO then sends no usage data
-    import openvino
+@torch.no_grad()
+def contenders(bundle: Bundle, texts: list[str], exact: Sequence[Prediction], ours: float) -> None:
+    def report(name: str, rate: float, more: str = "") -> None:
+        print(
+            f"{name}: {rate:.2f} posts a second; ours is {ours / rate:.1f} times that. {more}",
+            flush=True,
+        )
 
-    tokenizer = AutoTokenizer.from_pretrained(BACKBONE)
-    model = AutoModelForSequenceClassification.from_pretrained(BACKBONE, return_dict=False)
+    fold = StockFold(bundle)
+    fold(**fold.encode(texts[:2]))
+    starts = range(0, _POSTS_FOR_A, 8)
+    taken = seconds(lambda: [fold(**fold.encode(texts[at : at + 8])) for at in starts])
+    report("A, five folds in float32", _POSTS_FOR_A / (5 * taken))
 
-    def encode(part: Sequence[str]) -> dict[str, Any]:
-        options = {"truncation": True, "max_length": 256, "padding": True, "return_tensors": "pt"}
-        return dict(tokenizer(part, **options))
+    uncut = fold.lengths(texts) < LONGEST
+    right = np.array([p.fold_odds[0] for p in exact])[uncut]
+    deciding = bundle.calibration.deciding_odds(np.array([p.language for p in exact]))[uncut]
+    for name, run in ways(fold, [post.text for post in draw(own_posts(), "train", _SAMPLE_POSTS)]):
+        run(fold.encode(texts[:2]))
+        started = time.perf_counter()
+        odds = fold.by_length(run, texts)[uncut]
+        rate = len(texts) / (time.perf_counter() - started)
+        error, f1 = (
+            np.sqrt(np.mean((odds - right) ** 2)),
+            f1_score(right >= deciding, odds >= deciding),
+        )
+        report(f"B, {name}", rate, f"Error in the log-odds {error:.2f}, F1 of the labels {f1:.3f}.")
 
-    def in_order() -> None:
-        for start in range(0, _POSTS_FOR_A, 8):
-            model(**encode(texts[start : start + 8]))
 
-    def by_length(run: Callable[[dict[str, Any]], object]) -> None:
-        lengths = list(map(len, tokenizer(texts, truncation=True, max_length=256).input_ids))
-        for batch in batches(lengths, 1024):
-            run(encode([texts[index] for index in batch]))
+def one_post(classifier: Classifier, texts: list[str]) -> str:
+    def percentiles(waits: list[float]) -> str:
+        return "median {:.0f} ms, p95 {:.0f} ms".format(*np.percentile(waits, [50, 95]) * 1000)
 
-    model(**encode(texts[:2]))
-    rates = {"A: five folds, float32": _POSTS_FOR_A / (5 * seconds(in_order))}
-    converted = openvino.convert_model(model, example_input=encode(texts[:2]))
-    compiled = openvino.compile_model(converted, "CPU")
-    precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-    compiled(encode(texts[:2]))
-    rates[f"B: OpenVINO, {precision}"] = len(texts) / seconds(by_length, compiled)
-    if torch.cpu.get_capabilities().get("avx512_bf16"):
-        model.to(torch.bfloat16)
-    rates[f"B: {model.dtype}"] = len(texts) / seconds(by_length, lambda inputs: model(**inputs))
-    return rates
+    alone = [seconds(classifier.predict, [text]) for text in texts[:150]]
+    with ThreadPoolExecutor(1) as pool:
+        batch = pool.submit(classifier.predict, texts)
+        beside = [seconds(classifier.predict, [text]) for text in texts if not batch.done()]
+    return f"One post: {percentiles(alone)}; beside a batch: {percentiles(beside)}"
 
 
 def agreement(
@@ -77,10 +80,6 @@ def agreement(
     truth = np.array([post.label for post in posts])
     ours, theirs = (np.array([p.label for p in side]) for side in (quick, exact))
 
-    def f1(labels: Any, verdicts: Any) -> float:
-        counts = np.bincount(metrics.cells(labels, verdicts), minlength=4)
-        return float(metrics.precision_recall_f1(counts)[2])
-
     errors = [
         metrics.calibration_error(
             np.array([p.probability for p in side]), truth, np.ones(len(truth))
@@ -88,8 +87,9 @@ def agreement(
         for side in (quick, exact)
     ]
     return (
-        f"Against exact: F1 of the labels {f1(theirs, ours):.3f}, with {(theirs > ours).sum()} of "
-        f"{theirs.sum()} ADEs lost. Test F1 {f1(truth, ours):.3f} and {f1(truth, theirs):.3f}; "
+        f"Against exact: F1 of the labels {f1_score(theirs, ours):.3f}, with "
+        f"{(theirs > ours).sum()} of {theirs.sum()} ADEs lost. "
+        f"Test F1 {f1_score(truth, ours):.3f} and {f1_score(truth, theirs):.3f}; "
         f"calibration error {errors[0]:.4f} and {errors[1]:.4f}. Every fold ran on "
         f"{np.mean([bool(p.fold_probabilities) for p in quick]):.1%} of the posts."
     )
@@ -104,15 +104,11 @@ def main(folder: Path) -> None:
     texts, answers = [post.text for post in posts], list[Prediction]()
     classifier.predict(texts[:2])
     rate = len(texts) / seconds(lambda: answers.extend(classifier.predict(texts)))
-    waits = [seconds(classifier.predict, [text]) for text in texts[:150]]
-    median, high = np.percentile(waits, [50, 95]) * 1000
-    print(f"Ours: {rate:.1f} posts a second; one post: median {median:.0f} ms, p95 {high:.0f} ms")
-    for name, theirs in contenders(texts).items():
-        print(
-            f"{name}: {theirs:.2f} posts a second; ours is {rate / theirs:.1f} times that",
-            flush=True,
-        )
-    print(agreement(posts, answers, Classifier.load(exact=True).predict(texts)))
+    print(f"Ours: {rate:.1f} posts a second", flush=True)
+    print(one_post(classifier, texts), flush=True)
+    exact = Classifier.load(exact=True).predict(texts)
+    print(agreement(posts, answers, exact), flush=True)
+    contenders(classifier.bundle, texts, exact, rate)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """All that a user waits for beside the network: `python -m benchmarks.waits [PART...]`.
 
-The parts are times, million and crowd.
-Point ADE_MODEL and ADE_TAGGER at tiny bundles, which `python -m tests.tiny FOLDER` makes.
+The parts are times, million, crowd and start. Only start is for the shipped bundles: for the
+others, point ADE_MODEL and ADE_TAGGER at tiny ones, which `python -m tests.tiny FOLDER` makes.
 """
 
 import os
@@ -60,8 +60,8 @@ def serving() -> Iterator[tuple[Any, str]]:
 
 
 def over_http(address: str, texts: list[str]) -> None:
-    for start in range(0, len(texts), 1000):
-        asked = {"data": [texts[start : start + 1000], None]}
+    for first in range(0, len(texts), 1000):
+        asked = {"data": [texts[first : first + 1000], None]}
         httpx2.post(f"{address}gradio_api/api/classify", json=asked, timeout=600).raise_for_status()
 
 
@@ -90,6 +90,18 @@ def times(folder: Path) -> None:
             ready = page.get_by_role("button", name="Download with every column").click
             print(f"then its download {seconds(ready):.1f} s", end=", ")
             print(f"ade label {run('label', file, '-o', folder / 'out.csv')}", flush=True)
+
+
+def start() -> None:
+    print(f"ade classify, from its start: {run('classify', 'Aspirin gave me a rash.')}")
+    started, texts = time.perf_counter(), [post.text for post in numbered(200)]
+    with serving() as (server, address):
+        over_http(address, texts[:1])
+        print(f"ade app, from its start to an answer: {time.perf_counter() - started:.1f} s")
+        over_http(address, texts)
+        asked = {"data": [texts, None]}
+        httpx2.post(f"{address}gradio_api/api/tag", json=asked, timeout=600).raise_for_status()
+        print(f"After 200 posts through both models: {server.memory_info().rss / 1e6:.0f} MB")
 
 
 def _ask(client: httpx2.Client, session: str, event: int, data: list[object]) -> str:
@@ -153,6 +165,8 @@ def crowd() -> None:
 def main(*parts: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ADE_HOME"] = folder
+        if "start" in parts:
+            start()
         if "times" in parts or not parts:
             times(Path(folder))
         if "million" in parts or not parts:

@@ -16,7 +16,7 @@ from ade_core.text import fingerprint
 from benchmarks.corpora import corpus
 from trainer.corpus import own_files
 from trainer.recipe import load_recipe, load_tagger_recipe
-from trainer.shipped import SHARE
+from trainer.shipped import SECOND_ROUND
 from trainer.tagging.shipped import WEIGHTS
 
 ROOT = Path(__file__).parent.parent
@@ -57,8 +57,8 @@ def test_the_languages_of_clear_cases_are_detected():
 
 def test_the_shipped_bundle_is_whole_and_of_the_default_recipe():
     bundle = bundles.Bundle.load()
-    recipe = load_recipe("default", {"calibration": {"share": SHARE}})
-    assert bundle.manifest.training.recipe == recipe.model_dump(mode="json")
+    recipe = load_recipe("default", SECOND_ROUND)
+    assert bundle.manifest.training.recipe == recipe.model_dump(mode="json", exclude={"start"})
     assert set(MAIN_LANGUAGES) <= set(bundle.manifest.languages)
     assert bundle.card + "\n" == (ASSETS / "classifier/README.md").read_text(encoding="utf-8")
 

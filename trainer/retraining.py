@@ -17,10 +17,10 @@ from ade_core.calibration import adjusted
 from ade_core.device import pick_device
 from ade_core.errors import UserError
 from ade_core.evaluation import evaluate
-from ade_core.exits import widened_margins
+from ade_core.exits import widened_rules
 from ade_core.hub import fetch_backbone
 from ade_core.language import UNKNOWN
-from ade_core.manifest import Manifest, Source, fold_weights
+from ade_core.manifest import ExitRule, Manifest, Source, fold_weights
 from ade_core.metrics import Array
 from ade_core.network import Network, Weights, stored
 from ade_core.posts import Post
@@ -99,7 +99,7 @@ def _scores(posts: Sequence[Post], fold_odds: Array) -> Scores:
 
 
 def _manifest(
-    old: Manifest, name: str, files: dict[str, bytes], posts: Sequence[Post], margins: list[float]
+    old: Manifest, name: str, files: dict[str, bytes], posts: Sequence[Post], rules: list[ExitRule]
 ) -> Manifest:
     counts = Counter(post.language for post in posts)
     ades = Counter(post.language for post in posts if post.label)
@@ -113,7 +113,7 @@ def _manifest(
     known = {*old.languages, *(() if old.model.language_width else counts)} - {UNKNOWN}
     checksums = {file: checksum(content) for file, content in files.items()}
     changes = {"name": name, "checksums": checksums, "languages": sorted(known)}
-    return old.model_copy(update={**changes, "training": training, "exit_margins": margins})
+    return old.model_copy(update={**changes, "training": training, "exit_rules": rules})
 
 
 def retrain(
@@ -174,11 +174,11 @@ def retrain(
     calibration = adjusted(bundle.calibration, scores[scored & (np.arange(len(odds)) < len(posts))])
     evaluation = evaluate(scores[scored], calibration, share=calibration.settings.share)
     # The exits have learnt nothing new, so they must not dismiss what the reviews call an ADE.
-    ades = [row for row, post in enumerate(posts) if post.label and manifest.exit_margins]
+    ades = [row for row, post in enumerate(posts) if post.label and manifest.exit_rules]
     deciding = calibration.deciding_odds(scores.languages)[ades, None]
     shortfalls = deciding - network.exit_odds([reviews[row] for row in ades])
     return Bundle(
-        _manifest(manifest, name, files, posts, widened_margins(manifest.exit_margins, shortfalls)),
+        _manifest(manifest, name, files, posts, widened_rules(manifest.exit_rules, shortfalls)),
         files,
         scores[scored],
         calibration,

@@ -3,11 +3,13 @@
 import logging
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+from ade_core.posts import Post
 from ade_core.progress import Progress
 from ade_core.tables import ReadOptions, Table, read_table, write_table
-from trainer.corpus import CORPUS, own_files
+from trainer.corpus import CORPUS, HARDER, own_files
 from trainer.data import Data, load_data
 from trainer.recipe import Recipe, load_recipe
 from trainer.stages import train
@@ -16,6 +18,23 @@ SHARE = 0.06
 PUBLIC_CORPORA = ("psytar", "ruadrect", "rudrec", "rudrec_reviews", "spanish_adr")
 # The Persian questions may be measured on, but their terms allow no shipped weights.
 TRAINABLE_LANGUAGES = ("ja", "zh")
+# The second round dwells on the harder posts, and goes over the others just enough to keep them.
+SECOND_ROUND = {
+    "calibration": {"share": SHARE},
+    "data": {
+        "source_weights": {
+            HARDER: 1.25,
+            "model_written": 0.5,
+            "model_labelled_ja": 0.5,
+            "model_labelled_zh": 0.7,
+            "psytar": 0.7,
+            "rudrec_reviews": 0.4,
+            "spanish_adr": 0.4,
+        }
+    },
+    "stage1": {"learning_rate": 2e-4},
+    "stage2": {"max_posts": 3000},
+}
 
 
 def model_labelled(folder: Path, language: str) -> Table:
@@ -50,10 +69,20 @@ def print_progress() -> Progress:
     return progress
 
 
+def _without_harder(posts: list[Post]) -> list[Post]:
+    return [post for post in posts if post.metadata["source"] != HARDER]
+
+
 def rebuild(folder: Path, output: Path) -> None:
-    recipe = load_recipe("default", {"calibration": {"share": SHARE}})
     about = (Path(__file__).parent / "shipped_about.md").read_text(encoding="utf-8")
-    train(shipped_data(folder, recipe), recipe, output, about=about, progress=print_progress())
+    first, progress = output.with_name(f"{output.name}-first"), print_progress()
+    data = shipped_data(folder, load_recipe())
+    if not first.exists():
+        recipe = load_recipe("default", {"calibration": {"share": SHARE}, "model": {"exits": []}})
+        plainer = replace(data, train=_without_harder(data.train), dev=_without_harder(data.dev))
+        train(plainer, recipe, first, about=about, progress=progress)
+    recipe = load_recipe("default", SECOND_ROUND, {"start": str(first)})
+    train(data, recipe, output, about=about, progress=progress)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from ade_core.device import pick_device
 from ade_core.encoder.backbone import count_layers
 from ade_core.ensemble import Ensemble
 from ade_core.errors import UserError
-from ade_core.exits import measured_margins
+from ade_core.exits import measured_rules
 from ade_core.hub import fetch_backbone
 from ade_core.language import UNKNOWN
 from ade_core.manifest import FORMAT, SHARED_WEIGHTS, Manifest, Training, fold_weights
@@ -34,6 +34,7 @@ from trainer.splits import apart_from, divide
 from trainer.work import work_folder
 
 log = logging.getLogger(__name__)
+_POSTS_FOR_EXITS = 600  # dev posts that are not flagged, beside all that are
 
 
 def stage1_posts(data: Data, recipe: Recipe) -> list[Post]:
@@ -132,13 +133,15 @@ def _dev_scores(
     )
 
 
-def with_exit_margins(bundle: Bundle, ensemble: Ensemble, dev: Sequence[Post]) -> Bundle:
+def with_exit_rules(bundle: Bundle, ensemble: Ensemble, dev: Sequence[Post]) -> Bundle:
     """`dev` holds the posts of the bundle's dev scores."""
     deciding = bundle.calibration.deciding_odds(bundle.dev_scores.languages)
-    ades = np.flatnonzero(bundle.dev_scores.odds >= deciding).tolist()
-    shortfalls = deciding[ades, None] - ensemble.exit_odds([dev[row] for row in ades])
-    margins = {"exit_margins": measured_margins(shortfalls)}
-    return replace(bundle, manifest=bundle.manifest.model_copy(update=margins))
+    odds, temperature = bundle.dev_scores.odds, bundle.calibration.overall.temperature
+    others = np.random.default_rng(0).permutation(np.flatnonzero(odds < deciding))
+    rows = [*np.flatnonzero(odds >= deciding).tolist(), *others[:_POSTS_FOR_EXITS].tolist()]
+    estimates = ensemble.exit_odds([dev[row] for row in rows])
+    rules = {"exit_rules": measured_rules(estimates, odds[rows], deciding[rows], temperature)}
+    return replace(bundle, manifest=bundle.manifest.model_copy(update=rules))
 
 
 def train(
@@ -198,6 +201,6 @@ def train(
         ensemble = Ensemble(manifest, files, pick_device(device), progress)
         scores = _dev_scores(ensemble, data.dev, dev, progress)
         bundle = Bundle.fitted(manifest, files, scores, recipe.calibration)
-        bundle = with_exit_margins(bundle, ensemble, dev)
+        bundle = with_exit_rules(bundle, ensemble, dev)
         bundle.save(output)
     return bundle

@@ -1,3 +1,5 @@
+import json
+import shutil
 import subprocess
 import sys
 import time
@@ -80,3 +82,15 @@ def test_on_ray_each_row_comes_out_once_though_a_worker_is_killed(tmp_path, clas
     assert out["n"] == list(map(str, range(6000)))
     assert out["ade_label"] == [str(answer.label) for answer in classifier.predict(texts)]
     assert read_table(tmp_path / "out" / "b.parquet", ReadOptions()).columns["n"] == list(range(10))
+
+
+def test_on_ray_a_workers_refusal_is_a_plain_message(tmp_path, bundle_folder):
+    manifest = shutil.copytree(bundle_folder, tmp_path / "bundle") / "manifest.json"
+    settings = json.loads(manifest.read_text())
+    settings["model"]["window"] = 9999
+    manifest.write_text(json.dumps(settings))
+    write_csv(tmp_path / "in.csv", make_rows(5))
+    arguments = "label", "in.csv", "-o", "out.csv", "--ray", "--model", "bundle"
+    job = subprocess.run([sys.executable, "-m", "ade_app.cli", *arguments], capture_output=True)
+    assert job.returncode == 1 and b"lower model.window" in job.stderr
+    assert b"Traceback" not in job.stderr and not (tmp_path / "out.csv").exists()

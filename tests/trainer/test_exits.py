@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ade_core import Classifier
-from ade_core.exits import measured_margins, widened_margins
+from ade_core.exits import measured_rules, widened_rules
+from ade_core.manifest import ExitRule
 from ade_core.network import Network
 from ade_core.posts import Post
 from tests.tiny import make_rows, write_csv
@@ -28,7 +29,10 @@ def trained(quick, posts_file, tmp_path_factory):
 @pytest.fixture(scope="module")
 def bundle(trained):
     """One odd dev post decides the tiny encoder's margin, so the test sets it."""
-    return replace(trained, manifest=trained.manifest.model_copy(update={"exit_margins": [1.0]}))
+    return replace(
+        trained,
+        manifest=trained.manifest.model_copy(update={"exit_rules": [ExitRule(margin=1, shift=0)]}),
+    )
 
 
 @pytest.fixture
@@ -65,7 +69,7 @@ def test_plain_posts_leave_early_and_keep_their_answers(bundle, at_the_top):
 
 
 def test_training_sets_margins_that_lose_no_ade(trained):
-    assert len(trained.manifest.exit_margins) == len(trained.manifest.layers.exits) == 1
+    assert len(trained.manifest.exit_rules) == len(trained.manifest.layers.exits) == 1
     quick, exact = (Classifier.load(trained, exact=e).predict(TEXTS) for e in (False, True))
     assert [p.label for p in quick] == [p.label for p in exact]
 
@@ -89,9 +93,15 @@ def test_too_few_dev_ades_leave_the_exits_shut(classifier, at_the_top):
     assert at_the_top(classifier, TEXTS) == len(TEXTS)
 
 
-def test_margins_let_the_ades_pass():
-    shortfalls = np.random.default_rng(0).normal([2, -9], 2, (2000, 2))
-    margins = measured_margins(shortfalls)
-    assert 0 <= (shortfalls > margins).sum() <= 4
-    assert margins[1] == 0.5
-    assert widened_margins(margins, np.array([[0, 3.0]])) == [margins[0], 3.5]
+def test_rules_let_the_ades_pass_and_keep_the_mean_probability():
+    rng = np.random.default_rng(0)
+    odds = rng.normal(-5, 4, 20_000)
+    estimates = odds / 2 + rng.normal(0, 0.5, len(odds))
+    [rule] = measured_rules(estimates[:, None], odds, np.zeros(len(odds)), 1)
+    leaving = estimates < -rule.margin
+    assert leaving.mean() > 0.5 and (leaving & (odds >= 0)).sum() < 0.002 * (odds >= 0).sum()
+    assert np.exp(estimates[leaving] + rule.shift).mean() == pytest.approx(
+        np.exp(odds[leaving]).mean(), rel=0.01
+    )
+    assert widened_rules([rule], np.array([[0], [3.0]])) == [ExitRule(margin=3.5, shift=rule.shift)]
+    assert widened_rules([rule], np.array([[0.0]])) == [rule]
