@@ -8,6 +8,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+import psutil
+
 import ade_core
 from ade_app.web.access import Access
 from ade_app.web.jobs import Background
@@ -35,6 +37,12 @@ class Status:
     done: int = 0
     total: int = 0
     error: str = ""
+
+
+def _release_memory() -> None:
+    """Loading leaves hundreds of megabytes free in its thread's heap, of no use to the others."""
+    if hasattr(psutil, "heap_trim"):  # not every C library can
+        psutil.heap_trim()
 
 
 class Slot(Generic[_Bundle, _Model]):
@@ -81,6 +89,7 @@ class Slot(Generic[_Bundle, _Model]):
                 try:
                     self._loaded = folder, self._build(self._read(folder), self._report)
                     outcome = Status()
+                    _release_memory()
                 except UserError as error:
                     outcome = Status(error=str(error))
                     raise
