@@ -3,7 +3,7 @@
 import logging
 import os
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -42,7 +42,7 @@ def _received(row: dict[str, Any]) -> Table:
 
 def label_on_ray(
     files: Sequence[Path], labeller: Labeller, options: ReadOptions
-) -> Iterator[tuple[Path, Iterator[Table]]]:
+) -> Generator[tuple[Path, Iterator[Table]], None, None]:
     """Each file's labelled chunks, in order. Ray runs a lost worker's chunk again elsewhere."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,7 +89,7 @@ def label(
         if on_ray:
             from ade_app.cluster import label_on_ray
 
-            results = label_on_ray(list(files), labeller, reading)
+            results = stack.enter_context(closing(label_on_ray(list(files), labeller, reading)))
         else:
             results = (
                 (p, labelled_chunks(file, labeller, known, bars)) for p, file in files.items()
