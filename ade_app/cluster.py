@@ -4,6 +4,7 @@ import logging
 import os
 import pickle
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -83,7 +84,10 @@ def label_on_ray(
             )
             .iter_rows()
         )
-        for file, (_, own_rows) in zip(files, groupby(rows, lambda row: row["path"]), strict=True):
-            yield file, map(_received, own_rows)
+        # An iterator that outlives Ray fails as it is collected.
+        with closing(row for row in rows) as ordered:
+            by_file = groupby(ordered, lambda row: row["path"])
+            for file, (_, own_rows) in zip(files, by_file, strict=True):
+                yield file, map(_received, own_rows)
     finally:
         ray.shutdown()
