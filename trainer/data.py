@@ -26,9 +26,8 @@ class Data:
     @property
     def sources(self) -> list[Source]:
         posts = [*self.train, *self.adaptation]
-        origins = [(post.metadata.get(_FILE, "posts"), post.language) for post in posts]
-        counts = Counter(origins)
-        ades = Counter(origin for origin, post in zip(origins, posts, strict=True) if post.label)
+        counts = Counter((post.metadata[_FILE], post.language) for post in posts)
+        ades = Counter((post.metadata[_FILE], post.language) for post in posts if post.label)
         return [
             Source(file=file, language=language, posts=count, ades=ades[file, language])
             for (file, language), count in sorted(counts.items())
