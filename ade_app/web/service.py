@@ -1,5 +1,6 @@
 """What stands behind the page: the models, the review store, and one background job."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -82,7 +83,9 @@ class Slot(Generic[_Bundle, _Model]):
         with self._loading:
             folder = self.folder
             if self._loaded is None or self._loaded[0] != folder:
-                self._loaded = None
+                if self._loaded:
+                    self._loaded = None
+                    gc.collect()  # so that two models are never held at once
                 outcome = Status(
                     error=f"The {self._kind} could not be loaded; the terminal shows why."
                 )

@@ -9,7 +9,7 @@ from peft.tuners.lora import LoraLayer
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer, TokenizersBackend
 from transformers.utils import logging
 
 from ade_core.errors import UserError
@@ -53,6 +53,11 @@ def load_encoder(folder: Path, dtype: torch.dtype, **options: object) -> Any:
 
 @lru_cache(2)
 def load_tokenizer(folder: Path) -> Any:
+    family = load(AutoConfig, folder).model_type
+    if family == "xlm-roberta" and (folder / "tokenizer.json").exists():
+        # This family's own class builds its 250,000 words twice, which delays every start.
+        marks = {"cls_token": "<s>", "sep_token": "</s>", "mask_token": "<mask>"}
+        return load(TokenizersBackend, folder, split_special_tokens=True, **marks)
     return load(AutoTokenizer, folder, split_special_tokens=True)
 
 

@@ -3,12 +3,14 @@ import unicodedata
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from ade_core import Span, Tagger, UserError
 from ade_core.dictionary import Dictionary, Lexicon, name_key, read_pairs
+from ade_core.encoder.backbone import load_tokenizer
 from ade_core.paths import ASSETS
 from ade_core.spans import repair
 from ade_core.tables import ReadOptions
@@ -17,6 +19,7 @@ from ade_core.tagging.evaluation import evaluate_spans, profile
 from ade_core.tagging.matching import errors, lab_score, match
 from ade_core.tagging.notes import Note
 from ade_core.tagging.passages import PassageReader
+from ade_core.text import example_posts
 from tests.tiny import ADE
 
 AWKWARD = [
@@ -60,10 +63,25 @@ def test_offsets_hold_in_the_text_as_it_was_given(tagger, before, after):
 
 
 @pytest.fixture(scope="module")
-def real_reader(tmp_path_factory, quick_tagger):
+def real_tokenizer(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tokenizer")
-    AutoTokenizer.from_pretrained("FacebookAI/xlm-roberta-base").save_pretrained(folder)
-    return PassageReader(folder, quick_tagger().model)
+    for name in ("config.json", "tokenizer.json"):
+        hf_hub_download("FacebookAI/xlm-roberta-base", name, local_dir=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def real_reader(real_tokenizer, quick_tagger):
+    return PassageReader(real_tokenizer, quick_tagger().model)
+
+
+def test_the_real_tokenizer_agrees_with_its_own_class(real_tokenizer):
+    texts = [*example_posts().values(), "a <s> b </s> <mask>", " ｱｽﾋﾟﾘﾝ  ½\n\né\t"]
+    stock = AutoTokenizer.from_pretrained(real_tokenizer, split_special_tokens=True)
+    ours = load_tokenizer(real_tokenizer)
+    assert ours(texts, return_offsets_mapping=True) == stock(texts, return_offsets_mapping=True)
+    for mark in ("cls_token_id", "sep_token_id", "mask_token_id"):
+        assert getattr(ours, mark) == getattr(stock, mark)
 
 
 @given(
