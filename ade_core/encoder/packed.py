@@ -85,8 +85,10 @@ def _attend(attention: Any, states: Tensor, lengths: list[int]) -> Tensor:
         projected = [f(states) for f in (attention.query, attention.key, attention.value)]
     parts = [each.split(sizes) for each in projected]
     dropout = attention.dropout.p if attention.training else 0.0
-    # Twice as fast as the CPU's own kernel, and less exact by far less than int8 is.
-    plain = hasattr(attention, "fused") and projected[0].dtype == torch.bfloat16
+    # In bfloat16, plain products are a little less exact than the CPU's own kernel, but up to twice
+    # as fast, and their gradient six times. Beside int8 or the noise of training, that is a gain.
+    rough = hasattr(attention, "fused") or projected[0].requires_grad
+    plain = rough and states.is_cpu and projected[0].dtype == torch.bfloat16
     attended = []
     for (count, length), *run in zip(runs, *parts, strict=True):
         query, key, value = (
@@ -94,7 +96,8 @@ def _attend(attention: Any, states: Tensor, lengths: list[int]) -> Tensor:
             for part in run
         )
         if plain:
-            mixed = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
+            shares = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1)
+            mixed = (nn.functional.dropout(shares, dropout) if dropout else shares) @ value
         else:
             mixed = scaled_dot_product_attention(query, key, value, dropout_p=dropout)
         attended.append(mixed.transpose(1, 2).reshape(count * length, -1))
