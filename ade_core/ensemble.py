@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ade_core.cache import stamp
 from ade_core.device import Device, halving
 from ade_core.hub import fetch_backbone
 from ade_core.manifest import Manifest
@@ -22,7 +23,7 @@ from ade_core.text import example_posts
 from ade_core.windows import Reader, Reading, batches
 
 _TASK, _FIRST_PASS_SHARE = "Scoring, tokens", 0.85
-# How far int8 may move a post's log-odds, with room to spare.
+# Near the threshold, int8 moves a post's log-odds by 0.4 (root mean square), and seldom by more.
 _ARITHMETIC_ERROR = 1.0
 
 
@@ -67,12 +68,16 @@ class Ensemble:
         # The network holds one fold at a time, so callers take turns.
         self._turn = threading.Lock()
         self._folds = self._network.load([weights[file] for file in manifest.weight_files])
+        # Beside int8 copies these layers serve only close calls, too few to repay the merging.
+        if not (shortcut and device.int8):
+            self._network.encoder.merge_adapters(range(layers.shared))
         self._first_pass = None
         if shortcut:
             self._network.put(self._folds[shortcut.fold])
             sample = self._reader.read([Post(text, code) for code, text in example_posts().items()])
+            origin = stamp(backbone), manifest.model, layers, manifest.checksums, shortcut.fold
             self._first_pass = (
-                SinglePass(self._network, sample, manifest.exit_rules),
+                SinglePass(self._network, sample, manifest.exit_rules, origin),
                 shortcut.margin,
             )
 
@@ -97,27 +102,42 @@ class Ensemble:
     def exit_odds(self, posts: Sequence[Post]) -> Array:
         return self._network.exit_odds(self._reader.read(posts))
 
-    @torch.no_grad()
-    def odds(self, posts: Sequence[Post], deciding: Array | None, progress: Progress) -> Odds:
-        """`deciding` holds the log-odds at which each post's verdict turns."""
-        readings = self._reader.read(posts)
-        places = {reading: place for place, reading in enumerate(dict.fromkeys(readings))}
-        distinct, rows = list(places), [places[reading] for reading in readings]
-        odds, close = np.zeros((len(distinct), len(self._folds))), np.ones(len(distinct), bool)
-        total, first = sum(reading.tokens for reading in distinct), 0
+    def _window_odds(
+        self, windows: Sequence[Reading], deciding: Array | None, progress: Progress
+    ) -> tuple[Array, Array]:
+        """(windows, folds), and for each window whether every fold ran."""
+        odds, close = np.zeros((len(windows), len(self._folds))), np.ones(len(windows), bool)
+        total, first = sum(window.tokens for window in windows), 0
         if self._first_pass and deciding is not None:
             (single_pass, margin), first = self._first_pass, round(total * _FIRST_PASS_SHARE)
-            turning = np.zeros(len(distinct))
-            turning[rows] = deciding
-            for batch in self._batches(distinct, part_of(progress, _TASK, 0, first, total)):
-                found = halving(single_pass, [(distinct[i], turning[i]) for i in batch])
+            for batch in self._batches(windows, part_of(progress, _TASK, 0, first, total)):
+                found = halving(single_pass, [(windows[i], deciding[i]) for i in batch])
                 odds[batch] = found.cpu().numpy()[:, None]
-            close = ~(np.abs(odds[:, 0] - turning) >= margin)
+            close = ~(np.abs(odds[:, 0] - deciding) >= margin)
         again = np.flatnonzero(close)
         rest = part_of(progress, _TASK, first, total - first, total)
-        for batch in self._batches([distinct[index] for index in again], rest):
-            odds[again[batch]] = halving(
-                self._every_fold, [distinct[i] for i in again[batch]]
-            ).numpy()
+        for batch in self._batches([windows[index] for index in again], rest):
+            rows = again[batch]
+            odds[rows] = halving(self._every_fold, [windows[row] for row in rows]).numpy()
         progress(_TASK, total, total)
-        return Odds(odds[rows], close[rows], [reading.cut for reading in readings])
+        return odds, close
+
+    @torch.no_grad()
+    def odds(self, posts: Sequence[Post], deciding: Array | None, progress: Progress) -> Odds:
+        """`deciding` holds the log-odds at which each post's verdict turns.
+
+        Each window is scored alone, so a long post's plain parts cost as little as plain posts.
+        """
+        readings = self._reader.read(posts)
+        windows = [Reading((w,), r.language, cut=False) for r in readings for w in r.windows]
+        places = {window: place for place, window in enumerate(dict.fromkeys(windows))}
+        rows, counts = [places[w] for w in windows], np.array([len(r.windows) for r in readings])
+        turning = None
+        if deciding is not None:
+            turning = np.zeros(len(places))
+            turning[rows] = deciding.repeat(counts)
+        odds, close = self._window_odds(list(places), turning, progress)
+        starts = counts.cumsum() - counts
+        by_fold = np.maximum.reduceat(odds[rows], starts)
+        quick = np.maximum.reduceat(np.where(close, -np.inf, odds[:, 0])[rows], starts)
+        return Odds(by_fold, quick < by_fold.min(axis=1), [r.cut for r in readings])

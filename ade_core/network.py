@@ -181,8 +181,7 @@ class Network(nn.Module):
         self.to(self.device.kind)
 
     def load(self, files: Sequence[bytes]) -> list[Weights]:
-        """Take in for good the weights that a bundle's folds share, and return each fold's."""
+        """Take in the weights that a bundle's folds share, and return each fold's."""
         shared, *folds = fitting_weights(files, self.above(self.layers.bare))
         self.put(shared)
-        self.encoder.merge_adapters(range(self.layers.shared))
         return folds

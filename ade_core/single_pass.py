@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ade_core.encoder.packed import in_int8, through
+from ade_core.encoder.backbone import merged
+from ade_core.encoder.int8_layers import in_int8
+from ade_core.encoder.packed import through
 from ade_core.manifest import ExitRule
 from ade_core.network import Network, window_lengths
 from ade_core.windows import Reading
@@ -20,14 +22,15 @@ class SinglePass:
     """
 
     def __init__(
-        self, network: Network, sample: Sequence[Reading], rules: Sequence[ExitRule]
+        self, network: Network, sample: Sequence[Reading], rules: Sequence[ExitRule], origin: object
     ) -> None:
+        """`origin` stands for the fold's weights in the cache."""
         self._network, self._head = network, copy.deepcopy(network.head)
         self._exits = list(zip(network.layers.exits, rules, strict=False))
-        self._layers = network.encoder.merged_layers(network.layers.shared)
+        layers = network.encoder.layers
         if network.device.int8:
-            states, lengths = network.trunk(sample, 0), window_lengths(sample)
-            self._layers = list(in_int8(self._layers, states, lengths))
+            layers = in_int8(layers, network.trunk(sample, 0), window_lengths(sample), origin)
+        self._layers = list(map(merged, layers))
 
     def _climb(self, readings: Sequence[Reading], states: Tensor, layers: slice) -> Tensor:
         with self._network.device.autocast():

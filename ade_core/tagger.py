@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ade_core.cache import stamp
 from ade_core.device import Device, pick_device
 from ade_core.hub import fetch_backbone
 from ade_core.network import fitting_weights
@@ -43,7 +44,7 @@ class Tagger:
             network = self._networks[model] = TagNetwork(backbone, manifest.model, device)
             [fitting] = fitting_weights([weights[tagger_weights(model)]], network.trainable())
             network.put(fitting)
-            network.freeze()
+            network.freeze((stamp(backbone), manifest.model, manifest.checksums, model))
 
     @classmethod
     def load(

@@ -17,6 +17,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from ade_core.bundle import Bundle
 from ade_core.device import pick_device
+from ade_core.encoder.backbone import merged
 from ade_core.hub import fetch_backbone
 from ade_core.metrics import Array
 from ade_core.network import Network
@@ -40,7 +41,7 @@ class StockFold(nn.Module):
             AutoTokenizer.from_pretrained(backbone),
             manifest.layers.total,
         )
-        for index, layer in enumerate(network.encoder.merged_layers(manifest.layers.shared)):
+        for index, layer in enumerate(map(merged, network.encoder.layers)):
             self.model.encoder.layer[index].load_state_dict(layer.state_dict())
         self.eval()
 

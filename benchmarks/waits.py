@@ -92,16 +92,25 @@ def times(folder: Path) -> None:
             print(f"ade label {run('label', file, '-o', folder / 'out.csv')}", flush=True)
 
 
-def start() -> None:
-    print(f"ade classify, from its start: {run('classify', 'Aspirin gave me a rash.')}")
-    started, texts = time.perf_counter(), [post.text for post in numbered(200)]
+def _first_answers(home: str) -> None:
+    """The command and the app each get a home, so that neither fills the other's cache."""
+    os.environ["ADE_HOME"] = f"{home}/command"
+    print(f"  ade classify, from its start: {run('classify', 'Aspirin gave me a rash.')}")
+    os.environ["ADE_HOME"] = f"{home}/app"
+    texts, started = [post.text for post in numbered(200)], time.perf_counter()
     with serving() as (server, address):
         over_http(address, texts[:1])
-        print(f"ade app, from its start to an answer: {time.perf_counter() - started:.1f} s")
+        print(f"  ade app, from its start to an answer: {time.perf_counter() - started:.1f} s")
         over_http(address, texts)
         asked = {"data": [texts, None]}
         httpx2.post(f"{address}gradio_api/api/tag", json=asked, timeout=600).raise_for_status()
-        print(f"After 200 posts through both models: {server.memory_info().rss / 1e6:.0f} MB")
+        print(f"  After 200 posts through both models: {server.memory_info().rss / 1e6:.0f} MB")
+
+
+def start(home: str) -> None:
+    for title in ("With an empty cache", "Again", "And again"):
+        print(title)
+        _first_answers(home)
 
 
 def _ask(client: httpx2.Client, session: str, event: int, data: list[object]) -> str:
@@ -166,7 +175,7 @@ def main(*parts: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["ADE_HOME"] = folder
         if "start" in parts:
-            start()
+            start(folder)
         if "times" in parts or not parts:
             times(Path(folder))
         if "million" in parts or not parts:

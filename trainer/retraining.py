@@ -135,6 +135,7 @@ def retrain(
     network = Network(backbone, manifest.model, manifest.layers, manifest.languages, chosen)
     files = dict(bundle.weights)
     folds = network.load([files[file] for file in manifest.weight_files])
+    network.encoder.merge_adapters(range(manifest.layers.shared))
     trunk, reader = Trunk(network, manifest.layers.shared), Reader(backbone, manifest.model)
 
     corpus = own_posts()

@@ -130,3 +130,4 @@ def serve(
     finally:
         if keeper:
             keeper.save()
+        service.close()

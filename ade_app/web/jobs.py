@@ -25,7 +25,7 @@ class Background:
     """One job at a time, which outlasts the tab that started it."""
 
     def __init__(self) -> None:
-        self.state = JobState()
+        self.state, self.thread = JobState(), threading.Thread()
         self._busy, self._stop = threading.Lock(), threading.Event()
 
     def start(self, work: Callable[[Progress], str]) -> None:
@@ -33,7 +33,8 @@ class Background:
             raise UserError("Another job is running; wait for it, or cancel it.")
         self._stop.clear()
         self.state = JobState(True, "Starting")
-        threading.Thread(target=self._run, args=[work], daemon=True).start()
+        self.thread = threading.Thread(target=self._run, args=[work], daemon=True)
+        self.thread.start()
 
     def cancel(self) -> None:
         self._stop.set()

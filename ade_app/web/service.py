@@ -4,6 +4,7 @@ import gc
 import logging
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from ade_core import home
 from ade_core.bundle import Bundle
 from ade_core.errors import UserError
 from ade_core.hub import fetch_bundle
+from ade_core.language import detect_language
 from ade_core.progress import Progress
 from ade_core.tagging.bundle import TaggerBundle
 from storage.database import Database
@@ -26,7 +28,8 @@ if TYPE_CHECKING:
     from ade_core import Classifier
 
 log = logging.getLogger(__name__)
-_LOADING = "Loading the model"
+_LOADING, _FIRST_POST = "Loading the model", "Good morning to all of you."
+_CLOSING_SECONDS = 10
 _Bundle = TypeVar("_Bundle")
 _Model = TypeVar("_Model")
 
@@ -114,12 +117,8 @@ class Service:
         self.device, self.access = device, access or Access()
         self.forgetful = forgetful  # a restart wipes the store
         self.background = Background()
-        self.classifiers = Slot(
-            "classifier",
-            model,
-            Bundle.load,
-            lambda bundle, report: ade_core.Classifier.load(bundle, device=device, progress=report),
-        )
+        self._loader = threading.Thread()
+        self.classifiers = Slot("classifier", model, Bundle.load, self._warm_classifier)
         self.taggers = Slot(
             "tagger",
             tagger,
@@ -128,6 +127,14 @@ class Service:
         )
         # Recalibrating takes longer than scoring a post, and each request names its stream.
         self._for_stream: Callable[..., Bundle] = lru_cache(32)(Bundle.for_stream)
+
+    def _warm_classifier(self, bundle: Bundle, progress: Progress) -> "Classifier":
+        """A first post loads the language detector and compiles kernels, so it is one of ours."""
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(detect_language, _FIRST_POST)
+            classifier = ade_core.Classifier.load(bundle, device=self.device, progress=progress)
+        classifier.predict([_FIRST_POST])
+        return classifier
 
     @cached_property
     def database(self) -> Database:
@@ -152,7 +159,15 @@ class Service:
         if self.classifiers.status.error:
             self.classifiers.status = Status(loading=True)
         self.taggers.status = Status()
-        threading.Thread(target=load, daemon=True).start()
+        self._loader = threading.Thread(target=load, daemon=True)
+        self._loader.start()
+
+    def close(self) -> None:
+        """A process that ends while a thread is inside torch aborts, so give each time to end."""
+        self.background.cancel()
+        for thread in (self._loader, self.background.thread):
+            if thread.is_alive():
+                thread.join(_CLOSING_SECONDS)
 
     def for_stream(self, share: float | None = None, recall: float | None = None) -> Bundle:
         return self._for_stream(self.classifiers.bundle, share=share, recall=recall)

@@ -1,5 +1,6 @@
 """Loading a backbone, and handling its adapters."""
 
+import copy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,20 +16,25 @@ from transformers.utils import logging
 from ade_core.errors import UserError
 
 FAMILIES = ("xlm-roberta", "roberta", "camembert", "bert")
+_XLM_MARKS = {"cls_token": "<s>", "sep_token": "</s>", "mask_token": "<mask>"}
 
 # Cutting the backbone short is on purpose, so its report of unused weights would mislead.
 logging.set_verbosity_error()
 logging.disable_progress_bar()
 
 
+def _damaged(folder: Path) -> UserError:
+    return UserError(
+        f"The backbone in {folder} is incomplete or damaged; it needs config.json, a "
+        "tokenizer and safetensors weights, so delete it and fetch it again."
+    )
+
+
 def load(auto_class: Any, folder: Path, **options: object) -> Any:
     try:
         return auto_class.from_pretrained(folder, trust_remote_code=False, **options)
     except (OSError, ValueError, SafetensorError) as error:
-        raise UserError(
-            f"The backbone in {folder} is incomplete or damaged; it needs config.json, a "
-            "tokenizer and safetensors weights, so delete it and fetch it again."
-        ) from error
+        raise _damaged(folder) from error
 
 
 def load_encoder(folder: Path, dtype: torch.dtype, **options: object) -> Any:
@@ -53,12 +59,14 @@ def load_encoder(folder: Path, dtype: torch.dtype, **options: object) -> Any:
 
 @lru_cache(2)
 def load_tokenizer(folder: Path) -> Any:
-    family = load(AutoConfig, folder).model_type
-    if family == "xlm-roberta" and (folder / "tokenizer.json").exists():
-        # This family's own class builds its 250,000 words twice, which delays every start.
-        marks = {"cls_token": "<s>", "sep_token": "</s>", "mask_token": "<mask>"}
-        return load(TokenizersBackend, folder, split_special_tokens=True, **marks)
-    return load(AutoTokenizer, folder, split_special_tokens=True)
+    file = folder / "tokenizer.json"
+    if load(AutoConfig, folder).model_type != "xlm-roberta" or not file.exists():
+        return load(AutoTokenizer, folder, split_special_tokens=True)
+    # `from_pretrained` goes through this family's 250,000 words three times, which delays a start.
+    try:
+        return TokenizersBackend(tokenizer_file=str(file), split_special_tokens=True, **_XLM_MARKS)
+    except Exception as error:  # the library has no narrower kind
+        raise _damaged(folder) from error
 
 
 def count_layers(folder: Path) -> int:
@@ -95,3 +103,10 @@ def merge(module: nn.Module) -> None:
         if isinstance(adapter, LoraLayer):
             adapter.merge()
             module.set_submodule(name, adapter.get_base_layer())
+
+
+def merged(layer: nn.Module) -> Any:
+    """A merged copy of a layer that has adapters; any other as it is."""
+    if any(isinstance(module, LoraLayer) for module in layer.modules()):
+        merge(layer := copy.deepcopy(layer))
+    return layer

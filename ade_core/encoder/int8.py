@@ -21,15 +21,22 @@ def _sizes(spread: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     return sizes, (spread / sizes).max()
 
 
+def largest_weight() -> int:
+    """Without VNNI, pairs of products are summed in 16 bits, which full-sized weights overflow."""
+    found = torch.cpu.get_capabilities()
+    return 127 if found.get("avx512_vnni") or found.get("avx_vnni") else 63
+
+
+def _rounded(weight: Tensor) -> dict[str, Tensor]:
+    scales = weight.abs().amax(1).clamp_min(1e-8) / largest_weight()
+    return {"whole": weight.div_(scales[:, None]).round_().to(torch.int8), "scales": scales}
+
+
 class _Product:
-    def __init__(self, weight: Tensor, dtype: torch.dtype) -> None:
-        # Without VNNI, pairs of products are summed in 16 bits, which full-sized weights overflow.
-        found = torch.cpu.get_capabilities()
-        most = 127 if found.get("avx512_vnni") or found.get("avx_vnni") else 63
-        self._dtype, self._scales = dtype, weight.abs().amax(1).clamp_min(1e-8) / most
-        self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        whole = weight.div_(self._scales[:, None]).round_().to(torch.int8)
-        self._packed = torch.ops.onednn.qlinear_prepack(whole, [1024, weight.shape[1]])
+    def __init__(self, whole: Tensor, scales: Tensor, dtype: torch.dtype) -> None:
+        self._dtype, self._scales = dtype, scales
+        self._zeros = torch.zeros(len(whole), dtype=torch.long)
+        self._packed = torch.ops.onednn.qlinear_prepack(whole, [1024, whole.shape[1]])
 
     def __call__(self, whole: Tensor, zero: int, bias: Tensor | None, gelu: bool = False) -> Tensor:
         then: tuple[object, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
@@ -52,17 +59,25 @@ class _Product:
 class SteadyLinear(nn.Module):
     """For normalised inputs, which one scale fits, so the kernel can add the bias and GELU."""
 
-    def __init__(self, weight: Tensor, bias: Tensor, sample: Tensor, *, gelu: bool = False) -> None:
-        """`sample` holds typical inputs, a token in each row."""
-        super().__init__()
-        self._gelu, dtype, sample, weight = gelu, weight.dtype, sample.float(), weight.float()
+    @staticmethod
+    def fit(weight: Tensor, bias: Tensor, sample: Tensor) -> dict[str, Tensor]:
+        """`sample` holds typical inputs, a token in each row, in their usual precision."""
+        dtype, sample = sample.dtype, sample.float()
         centre = sample.mean(0)
         sizes, reach = _sizes((sample - centre).abs().amax(0), weight)
         gain = 127 / (sizes * reach * _HEADROOM)
-        self._gain, self._shift = gain.to(dtype), (128 - centre * gain).to(dtype)
-        weight = weight / self._gain.float()
-        self._bias = bias.float() - weight @ (self._shift.float() - 128)
-        self._product = _Product(weight, dtype)
+        gain, shift = gain.to(dtype).float(), (128 - centre * gain).to(dtype).float()
+        weight = weight / gain
+        bias = bias - weight @ (shift - 128)
+        return {"gain": gain, "shift": shift, "bias": bias, **_rounded(weight)}
+
+    def __init__(
+        self, fitted: dict[str, Tensor], dtype: torch.dtype, *, gelu: bool = False
+    ) -> None:
+        super().__init__()
+        self._gain, self._shift = fitted["gain"].to(dtype), fitted["shift"].to(dtype)
+        self._bias, self._gelu = fitted["bias"], gelu
+        self._product = _Product(fitted["whole"], fitted["scales"], dtype)
 
     def forward(self, states: Tensor) -> Tensor:
         states = torch.addcmul(self._shift, states.to(self._gain.dtype), self._gain)
@@ -76,12 +91,16 @@ class SpikyLinear(nn.Module):
     It overwrites its input.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor, sample: Tensor) -> None:
-        super().__init__()
-        dtype, weight = weight.dtype, weight.float()
+    @staticmethod
+    def fit(weight: Tensor, bias: Tensor, sample: Tensor) -> dict[str, Tensor]:
         sizes, _ = _sizes(sample.float().abs().amax(0), weight)
-        self._gain, self._bias = (1 / sizes).to(dtype), bias.to(dtype)
-        self._product = _Product(weight / self._gain.float(), dtype)
+        gain = (1 / sizes).to(sample.dtype).float()
+        return {"gain": gain, "bias": bias, **_rounded(weight / gain)}
+
+    def __init__(self, fitted: dict[str, Tensor], dtype: torch.dtype) -> None:
+        super().__init__()
+        self._gain, self._bias = fitted["gain"].to(dtype), fitted["bias"].to(dtype)
+        self._product = _Product(fitted["whole"], fitted["scales"], dtype)
 
     def forward(self, states: Tensor) -> Tensor:
         states = states.mul_(self._gain)

@@ -3,21 +3,16 @@
 No work goes into padding, and a training batch can mix short and long posts.
 """
 
-import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
-from transformers.activations import GELUActivation
-
-from ade_core.encoder.int8 import SpikyLinear, SteadyLinear
 
 # The CPU's matrix kernels are compiled and kept for each shape, so shapes come in steps.
 _ROW_STEP = 32
-NARROWEST_INT8 = 256
 
 
 def embed(
@@ -34,48 +29,17 @@ def embed(
     return states[0].to(dtype)
 
 
-@torch.no_grad()
-def in_int8(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> Iterator[Any]:
-    """Copies of merged layers, one at a time, fitted to the states of some sample windows.
-
-    Narrow layers gain nothing by it, and come back as they are, as do any without plain GELU.
-    """
-    gelu = isinstance(layers[0].intermediate.intermediate_act_fn, GELUActivation)
-    if states.shape[1] < NARROWEST_INT8 or not gelu:
-        yield from layers
-        return
-
-    def joined(*parts: nn.Linear) -> tuple[Tensor, Tensor]:
-        return torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
-
-    for layer in layers:
-        linear = {id(m): m for m in layer.modules() if isinstance(m, nn.Linear)}
-        new, attention = copy.deepcopy(layer, linear), layer.attention.self
-        states = states.to(attention.query.weight.dtype)
-        projections = joined(attention.query, attention.key, attention.value)
-        new.attention.self.fused = SteadyLinear(*projections, states)
-        del new.attention.self.query, new.attention.self.key, new.attention.self.value
-        mixed = _attend(attention, states, lengths)
-        new.attention.output.dense = SteadyLinear(*joined(layer.attention.output.dense), mixed)
-        states = layer.attention.output(mixed, states)
-        new.intermediate = SteadyLinear(*joined(layer.intermediate.dense), states, gelu=True)
-        wide = layer.intermediate(states)
-        new.output.dense = SpikyLinear(*joined(layer.output.dense), wide)
-        states = layer.output(wide, states)
-        yield new
-
-
 def through(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> Tensor:
     tokens = len(states)
     if filler := -tokens % _ROW_STEP:
         states, lengths = pad(states, (0, 0, 0, filler)), [*lengths, filler]
     for layer in layers:
-        states = layer.attention.output(_attend(layer.attention.self, states, lengths), states)
+        states = layer.attention.output(attend(layer.attention.self, states, lengths), states)
         states = layer.output(layer.intermediate(states), states)
     return states[:tokens]
 
 
-def _attend(attention: Any, states: Tensor, lengths: list[int]) -> Tensor:
+def attend(attention: Any, states: Tensor, lengths: list[int]) -> Tensor:
     """Self-attention within each window; neighbours of one length go through together."""
     runs = [(len(list(run)), length) for length, run in groupby(lengths)]
     sizes = [count * length for count, length in runs]

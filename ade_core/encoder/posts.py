@@ -1,6 +1,5 @@
 """The classifier's encoder."""
 
-import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -64,13 +63,6 @@ class Encoder(nn.Module):
     def merge_adapters(self, layers: range) -> None:
         for index in layers:
             merge(self.layers[index])
-
-    def merged_layers(self, shared: int) -> list[Any]:
-        """The layers as they are now, with adapters merged in: those above `shared` as copies."""
-        copies = [copy.deepcopy(layer) for layer in self.layers[shared:]]
-        for layer in copies:
-            merge(layer)
-        return [*self.layers[:shared], *copies]
 
     def embed(self, windows: Sequence[Sequence[int]]) -> Tensor:
         return embed(self.embeddings, windows, self._first_position, self._dtype)

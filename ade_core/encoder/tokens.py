@@ -18,7 +18,8 @@ from ade_core.encoder.backbone import (
     load_encoder,
     merge,
 )
-from ade_core.encoder.packed import embed, in_int8, through
+from ade_core.encoder.int8_layers import in_int8
+from ade_core.encoder.packed import embed, through
 from ade_core.errors import UserError
 from ade_core.settings import TaggerSettings
 
@@ -65,13 +66,11 @@ class TokenEncoder(nn.Module):
     def merge_adapters(self) -> None:
         merge(self.model)
 
-    def use_int8(self, sample: Sequence[Sequence[int]]) -> None:
+    def use_int8(self, sample: Sequence[Sequence[int]], origin: object) -> None:
         if self.model.config.model_type in FAMILIES:
             states = embed(self.model.embeddings, sample, self._first_position, self._dtype)
-            layers = self.model.encoder.layer
-            # Each takes its original's place at once, so that the next can reuse that memory.
-            for index, layer in enumerate(in_int8(layers, states, list(map(len, sample)))):
-                layers[index] = layer
+            layers = in_int8(self.model.encoder.layer, states, list(map(len, sample)), origin)
+            self.model.encoder.layer = nn.ModuleList(layers)
 
     def _padded(self, windows: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         rows = [torch.tensor(window, device=self.model.device) for window in windows]

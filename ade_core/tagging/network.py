@@ -62,12 +62,16 @@ class TagNetwork(nn.Module):
             self.get_parameter(name).copy_(value)
 
     @torch.no_grad()
-    def freeze(self) -> None:
-        """Make it as quick as the device allows. It can no longer be trained."""
-        self.encoder.merge_adapters()
+    def freeze(self, origin: object) -> None:
+        """Make it as quick as the device allows. It can no longer be trained.
+
+        `origin` stands for its weights in the cache.
+        """
         if self.device.int8:
             notes = self.reader.read(list(example_posts().values()))
-            self.encoder.use_int8([self.reader.window(n, p) for n in notes for p in n.passages])
+            sample = [self.reader.window(note, part) for note in notes for part in note.passages]
+            self.encoder.use_int8(sample, origin)
+        self.encoder.merge_adapters()
 
     @torch.no_grad()
     def mark(self, texts: Sequence[str], progress: Progress = silent) -> list[list[Span]]:

@@ -1,18 +1,23 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load
 from scipy.special import expit
 
 from ade_core import Classifier, Tagger, UserError
+from ade_core.bundle import Bundle
+from ade_core.bundle_folder import checksum
 from ade_core.device import pick_device
-from ade_core.encoder import packed
+from ade_core.encoder import int8_layers
 from ade_core.encoder.int8 import SpikyLinear, SteadyLinear
 from ade_core.ensemble import Shortcut
 from ade_core.explanation import explain, without
-from ade_core.network import Network
+from ade_core.manifest import SHARED_WEIGHTS
+from ade_core.network import Network, stored
 from ade_core.scores import Scores
 from ade_core.text import sentences
 from tests.tiny import ADE, NO_ADE, make_rows
@@ -32,15 +37,18 @@ def test_the_probability_is_the_calibrated_mean_of_the_folds(bundle_folder):
     )
 
 
-def test_only_close_calls_go_to_every_fold(classifier):
-    [plain] = classifier.predict([ADE])
+@pytest.mark.parametrize("text", [ADE, FILLER + ADE], ids=["short", "long"])
+def test_only_close_calls_go_to_every_fold(classifier, text):
+    [plain] = classifier.predict([text])
     calibration = classifier.bundle.calibration
     scale = calibration.languages["en"].model_copy(update={"threshold": plain.probability})
     bundle = replace(
         classifier.bundle, calibration=calibration.model_copy(update={"languages": {"en": scale}})
     )
-    close, far = replace(classifier, bundle=bundle).predict([ADE, NO_ADE])
+    close, far = replace(classifier, bundle=bundle).predict([text, NO_ADE])
     assert [len(p.fold_probabilities) for p in (plain, close, far)] == [0, 3, 0]
+    [full] = Classifier.load(bundle, every_fold=True).predict([text])
+    assert close.fold_odds == pytest.approx(full.fold_odds, abs=0.05)
 
 
 def test_folds_that_differ_widen_the_margin():
@@ -55,7 +63,7 @@ def test_folds_that_differ_widen_the_margin():
 def test_int8_keeps_the_answers_whatever_the_batch(
     bundle_folder, tagger_folder, tagger, monkeypatch
 ):
-    monkeypatch.setattr(packed, "NARROWEST_INT8", 0)
+    monkeypatch.setattr(int8_layers, "NARROWEST", 0)
     quick, exact = (Classifier.load(bundle_folder, device="cpu", exact=e) for e in (False, True))
     assert isinstance(quick._ensemble._first_pass[0]._layers[0].output.dense, SpikyLinear)
     together = [p.probability for p in quick.predict(TEXTS)]
@@ -71,8 +79,29 @@ def test_int8_holds_channels_of_very_different_sizes():
     torch.manual_seed(0)
     linear, states = torch.nn.Linear(256, 64).requires_grad_(False), torch.randn(400, 256)
     states[:, 0] = 100 + 10 * states[:, 0]
-    quick = SteadyLinear(linear.weight, linear.bias, states[:200])
+    quick = SteadyLinear(SteadyLinear.fit(linear.weight, linear.bias, states[:200]), torch.float32)
     assert (quick(states[200:]) - linear(states[200:])).std() < 0.02
+
+
+@pytest.mark.skipif(not pick_device("cpu").int8, reason="int8 is for x86 processors")
+def test_int8_layers_are_fitted_once_for_each_bundles_weights(
+    bundle_folder, tagger_folder, home, monkeypatch
+):
+    def answers(bundle):
+        tagger = Tagger.load(tagger_folder, device="cpu")
+        return Classifier.load(bundle, device="cpu").predict(TEXTS), tagger.tag(TEXTS)
+
+    fit, bundle = Mock(wraps=int8_layers._fit), Bundle.load(bundle_folder)
+    monkeypatch.setattr(int8_layers, "NARROWEST", 0)
+    monkeypatch.setattr(int8_layers, "_fit", fit)
+    assert answers(bundle) == answers(bundle)
+    assert fit.call_count == 2
+
+    shared = load(bundle.weights[SHARED_WEIGHTS])
+    files = {**bundle.weights, SHARED_WEIGHTS: stored({n: 2 * w for n, w in shared.items()})}
+    sums = {"checksums": {name: checksum(content) for name, content in files.items()}}
+    answers(replace(bundle, weights=files, manifest=bundle.manifest.model_copy(update=sums)))
+    assert fit.call_count == 3
 
 
 def test_a_long_post_is_read_to_its_end(classifier):

@@ -75,6 +75,13 @@ def real_reader(real_tokenizer, quick_tagger):
     return PassageReader(real_tokenizer, quick_tagger().model)
 
 
+def test_a_damaged_tokenizer_is_named(real_tokenizer, tmp_path):
+    for name in ("config.json", "tokenizer.json"):
+        (tmp_path / name).write_bytes((real_tokenizer / name).read_bytes()[:5000])
+    with pytest.raises(UserError, match="damaged"):
+        load_tokenizer(tmp_path)
+
+
 def test_the_real_tokenizer_agrees_with_its_own_class(real_tokenizer):
     texts = [*example_posts().values(), "a <s> b </s> <mask>", " ｱｽﾋﾟﾘﾝ  ½\n\né\t"]
     stock = AutoTokenizer.from_pretrained(real_tokenizer, split_special_tokens=True)
