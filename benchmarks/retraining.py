@@ -23,6 +23,8 @@ from ade_core.report import markdown_table
 from ade_core.tables import Table, write_table
 from benchmarks.ablation import SMALL_BACKBONE
 from benchmarks.corpora import HERE, corpus
+from benchmarks.speed import stream
+from benchmarks.timing import seconds
 from storage import queues
 from storage.database import Database
 from storage.tables import Review
@@ -64,6 +66,9 @@ def time_retraining(folder: Path) -> None:
     assert made.comparison is not None
     print(f"500 reviews of {np.mean([len(p.text) for p in posts]):.0f} characters on average:")
     print(f"{time.monotonic() - started:.0f} s\n{markdown_table(COLUMNS, made.comparison.rows)}")
+    retrained = Classifier.load(home.bundle_path(made.name))
+    texts = [post.text for post in stream(folder)]
+    print(f"It then scores {len(texts) / seconds(retrained.predict, texts):.1f} posts a second.")
 
 
 def _without_russian_tweets(folder: Path, scratch: Path) -> Bundle:
