@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
 
 from ade_core import Tagger
+from ade_core.device import pick_device
 from ade_core.tagging.evaluation import evaluate_spans
 from ade_core.text import sentences
 from benchmarks.timing import seconds
@@ -26,7 +27,7 @@ def speed(tagger: Tagger, text: str) -> None:
     layers = stock.base_model.encoder.layer
     del layers[round(model.depth * len(layers)) :]
     tokenizer = AutoTokenizer.from_pretrained(model.backbone)
-    for precision in (torch.float32, torch.bfloat16):
+    for precision in dict.fromkeys([torch.float32, pick_device("cpu").precision]):
         run = pipeline(
             "token-classification", stock.to(precision), tokenizer=tokenizer, batch_size=16
         )
