@@ -30,7 +30,8 @@ WATCHED_POSTS = 800
 WATCHED_OF_EACH_LABEL = 50
 LEAST_AUC = 0.6
 LEARNING_AUC = 0.75
-GRACE_STEPS = 200  # a slow start is no failure
+# A slow start is no failure: a run gets this many steps, and as many more as its rate is lower.
+GRACE_STEPS, GRACE_RATE = 200, 2.5e-4
 
 
 class LearntNothing(UserError):
@@ -171,7 +172,8 @@ class _Attempt:
         auc = roc_auc_score(labels, odds)
         if auc < LEAST_AUC and outcome.learning:
             raise _Diverged("it has lost what it had learnt")
-        if auc < LEAST_AUC and outcome.step > max(GRACE_STEPS, steps / 4):
+        slowness = max(1, GRACE_RATE / self.job.stage.learning_rate)
+        if auc < LEAST_AUC and outcome.step > max(GRACE_STEPS * slowness, steps / 4):
             raise _Failed("it ranks its training posts no better than chance")
         outcome.learning |= bool(auc >= LEARNING_AUC)
 

@@ -113,15 +113,21 @@ def test_a_stage_that_forgets_what_it_learnt_is_started_again_more_gently(
     assert bundle.evaluation.macro_f1.value > 0.9
 
 
-def test_a_run_that_learns_nothing_is_noticed_early_and_gives_no_bundle(quick, tmp_path):
+@pytest.mark.parametrize(
+    ("stage", "cut_short"),
+    [({"min_steps": 600}, True), ({"min_steps": 300, "learning_rate": 2e-5}, False)],
+    ids=["noticed early", "given time at the paper's low rate"],
+)
+def test_a_run_that_learns_nothing_gives_no_bundle(quick, tmp_path, stage, cut_short):
     rng, steps = random.Random(0), []
     # The tiny encoder knows none of these words, so all the posts look alike to it.
     rows = [{"text": f"word{i}", "language": "en", "label": rng.randint(0, 1)} for i in range(300)]
-    recipe = quick(stage1={"min_steps": 600})
+    recipe = quick(stage1=stage)
     data = load_data([write_csv(tmp_path / "noise.csv", rows)], recipe)
     with pytest.raises(UserError, match="Stage 1 learnt nothing in 3 attempts"):
         train(data, recipe, tmp_path / "bundle", progress=lambda _, done, n: steps.append(done / n))
-    assert steps.count(0) == 3 and max(steps) < 0.6
+    assert steps.count(0) == 3
+    assert max(steps) < 0.6 if cut_short else max(steps) > 0.99
     assert [path.name for path in tmp_path.iterdir()] == ["noise.csv"]
 
 
