@@ -23,7 +23,7 @@ from ade_core.text import example_posts
 from ade_core.windows import Reader, Reading, batches
 
 _TASK, _FIRST_PASS_SHARE = "Scoring, tokens", 0.85
-# Near the threshold, int8 moves a post's log-odds by 0.4 (root mean square), and seldom by more.
+# Near the threshold, int8 moves log-odds by 0.4 (root mean square), and seldom by more than this.
 _ARITHMETIC_ERROR = 1.0
 
 
@@ -114,10 +114,10 @@ class Ensemble:
                 found = halving(single_pass, [(windows[i], deciding[i]) for i in batch])
                 odds[batch] = found.cpu().numpy()[:, None]
             close = ~(np.abs(odds[:, 0] - deciding) >= margin)
-        again = np.flatnonzero(close)
+        again = np.flatnonzero(close).tolist()
         rest = part_of(progress, _TASK, first, total - first, total)
         for batch in self._batches([windows[index] for index in again], rest):
-            rows = again[batch]
+            rows = [again[index] for index in batch]
             odds[rows] = halving(self._every_fold, [windows[row] for row in rows]).numpy()
         progress(_TASK, total, total)
         return odds, close

@@ -5,6 +5,7 @@ import torch
 from scipy.special import logsumexp
 from torch import Tensor, nn
 
+from ade_core.encoder.grid import Grid
 from ade_core.manifest import ExitRule
 from ade_core.metrics import Array
 
@@ -23,9 +24,10 @@ class Exit(nn.Module):
         self.output = nn.Linear(2 * _WIDTH, 1)
 
     def forward(self, states: Tensor, lengths: list[int]) -> Tensor:
-        windows = self.tokens(states.float()).split(lengths)
+        grid = Grid(lengths, states.device)
+        windows = grid.spread(self.tokens(states.float()))
         # The maximum keeps one clause from drowning in a long window.
-        pooled = torch.stack([torch.cat([window.mean(0), window.amax(0)]) for window in windows])
+        pooled = torch.cat([grid.mean(windows), windows.amax(1)], dim=1)
         odds: Tensor = self.output(pooled)[:, 0]
         return odds
 

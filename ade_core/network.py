@@ -10,6 +10,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from ade_core.device import Device
+from ade_core.encoder.grid import Grid
 from ade_core.encoder.posts import Encoder
 from ade_core.errors import UserError
 from ade_core.exits import Exit
@@ -17,7 +18,7 @@ from ade_core.metrics import Array
 from ade_core.settings import Layers, ModelSettings
 from ade_core.windows import Reading, batches
 
-Weights = dict[str, Tensor]
+type Weights = dict[str, Tensor]
 
 
 def snapshot(parameters: Mapping[str, Tensor]) -> Weights:
@@ -48,13 +49,9 @@ def window_lengths(readings: Sequence[Reading]) -> list[int]:
     return [len(window) for reading in readings for window in reading.windows]
 
 
-def _most_suspicious(readings: Sequence[Reading], odds: Tensor) -> list[int]:
+def _most_suspicious(readings: Sequence[Reading], odds: Tensor) -> Tensor:
     """A post is as much an ADE as the most suspicious of its windows."""
-    top, start = [], 0
-    for post in odds.detach().cpu().split([len(reading.windows) for reading in readings]):
-        top.append(start + int(post.argmax()))
-        start += len(post)
-    return top
+    return Grid([len(reading.windows) for reading in readings], odds.device).highest(odds.detach())
 
 
 class Head(nn.Module):
@@ -74,8 +71,9 @@ class Head(nn.Module):
         self.output = nn.Linear(width, 2)
 
     def forward(self, states: Tensor, lengths: list[int], rows: Tensor) -> tuple[Tensor, Tensor]:
-        windows = states.float().split(lengths)
-        pooled = torch.stack([w[0] if self._first_token else w.mean(0) for w in windows])
+        grid = Grid(lengths, states.device)
+        windows = grid.spread(states).float()
+        pooled = windows[:, 0] if self._first_token else grid.mean(windows)
         if self.language is not None:
             pooled = pooled + self.language(rows)
         return self.output(self.dropout(pooled)), pooled

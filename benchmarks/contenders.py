@@ -24,8 +24,8 @@ from ade_core.network import Network
 from ade_core.windows import batches, tidy
 
 LONGEST = 256
-Inputs = dict[str, Tensor]
-Run = Callable[[Inputs], Any]
+type Inputs = dict[str, Tensor]
+type Run = Callable[[Inputs], Any]
 
 
 class StockFold(nn.Module):
@@ -37,7 +37,7 @@ class StockFold(nn.Module):
         network = Network(backbone, manifest.model, manifest.layers, manifest.languages, device)
         network.put(network.load([bundle.weights[file] for file in manifest.weight_files])[0])
         self.model, self.head = AutoModel.from_pretrained(backbone), network.head.output
-        self._tokenizer, self._depth = (
+        self.tokenizer, self._depth = (
             AutoTokenizer.from_pretrained(backbone),
             manifest.layers.total,
         )
@@ -53,7 +53,7 @@ class StockFold(nn.Module):
 
     def encode(self, texts: Sequence[str]) -> Inputs:
         options = {"truncation": True, "max_length": LONGEST, "padding": True}
-        return dict(self._tokenizer(list(map(tidy, texts)), return_tensors="pt", **options))
+        return dict(self.tokenizer(list(map(tidy, texts)), return_tensors="pt", **options))
 
     def lengths(self, texts: Sequence[str]) -> Array:
         return self.encode(texts)["attention_mask"].sum(1).numpy()

@@ -27,7 +27,7 @@ def speed(tagger: Tagger, text: str) -> None:
     layers = stock.base_model.encoder.layer
     del layers[round(model.depth * len(layers)) :]
     tokenizer = AutoTokenizer.from_pretrained(model.backbone)
-    for precision in dict.fromkeys([torch.float32, pick_device("cpu").precision]):
+    for precision in dict.fromkeys([torch.float32, pick_device().precision]):
         run = pipeline(
             "token-classification", stock.to(precision), tokenizer=tokenizer, batch_size=16
         )

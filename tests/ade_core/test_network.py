@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from transformers import AutoModel, AutoTokenizer, BertConfig, BertModel
 
 from ade_core.device import Device, pick_device
+from ade_core.encoder.grid import Grid
+from ade_core.encoder.packed import attend, attend_padded
 from ade_core.network import Network
 from ade_core.posts import Post
 from ade_core.settings import Layers
@@ -57,3 +59,21 @@ def test_tidying():
     assert tidy("@a @b_c sick &amp; tired https://t.co/x\n") == "@user sick & tired"
     assert tidy("THIS PILL MADE ME SICK") == "this pill made me sick"
     assert tidy("SSRIを飲んでからずっと眠い") == "SSRIを飲んでからずっと眠い"
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6))
+def test_a_grid_gives_what_each_run_alone_would(lengths):
+    packed = torch.randn(sum(lengths), 3, generator=torch.Generator().manual_seed(0))
+    grid, runs = Grid(lengths, packed.device), packed.split(lengths)
+    spread = grid.spread(packed)
+    assert torch.equal(grid.pack(spread), packed)
+    assert torch.equal(spread.amax(1), torch.stack([run.amax(0) for run in runs]))
+    assert torch.equal(packed[grid.highest(packed[:, 0]), 0], spread.amax(1)[:, 0])
+    torch.testing.assert_close(grid.mean(spread), torch.stack([run.mean(0) for run in runs]))
+
+
+def test_the_attention_for_a_gpu_matches_the_processors(encoder):
+    attention = AutoModel.from_pretrained(encoder).encoder.layer[0].attention.self
+    states, lengths = torch.randn(19, 32), [4, 4, 9, 2]
+    padded = attend_padded(attention, states, Grid(lengths, states.device))
+    torch.testing.assert_close(padded, attend(attention, states, lengths))
