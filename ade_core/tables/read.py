@@ -19,7 +19,7 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 continue
             try:
                 record = json.loads(line)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 record = None
             if not isinstance(record, dict):
                 raise UserError(
@@ -51,7 +51,7 @@ def _open_parquet(path: Path, options: ReadOptions) -> TableFile:
     try:
         about = parquet.read_metadata(path)
         names = about.schema.to_arrow_schema().names
-    except ArrowException as error:
+    except (ArrowException, ValueError) as error:
         raise damaged from error
     if len(set(names)) < len(names):
         raise UserError(f"{path.name} has two columns of one name; rename one.")
@@ -68,7 +68,7 @@ def _open_parquet(path: Path, options: ReadOptions) -> TableFile:
                     options.check(path.name, unpacked_bytes=(unpacked := unpacked + batch.nbytes))
                     yield from enumerate(zip(*batch.to_pydict().values(), strict=True), done + 1)
                     done += len(batch)
-        except (ArrowException, OSError) as error:
+        except (ArrowException, OSError, ValueError, OverflowError) as error:
             raise damaged from error
 
     return TableFile(path.name, names, length, rows)
