@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 TORCH := $(shell grep '^torch==' requirements.txt)
 
@@ -14,13 +14,12 @@ test: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest
 
-# On Linux, PyPI's torch brings gigabytes of CUDA. Without an NVIDIA card, a CPU build is tried
-# first: a local wheel, then PyTorch's index. If neither is there, PyPI's is installed after all.
+# On Linux, PyPI's torch brings gigabytes of CUDA, so without an NVIDIA card PyTorch's own CPU build
+# is tried first.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	@if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then \
-		$(BIN)/pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
-		|| $(BIN)/pip install --no-deps --retries 1 --timeout 15 \
+		$(BIN)/pip install --no-deps --retries 1 --timeout 15 \
 			--index-url https://download.pytorch.org/whl/cpu $(TORCH) \
 		|| echo "No CPU build of torch was found, so the larger one from PyPI is used."; \
 	fi

@@ -43,7 +43,7 @@ def _received(row: dict[str, Any]) -> Table:
 
 def label_on_ray(
     files: Sequence[Path], labeller: Labeller, options: ReadOptions
-) -> Generator[tuple[Path, Iterator[Table]], None, None]:
+) -> Generator[tuple[Path, Iterator[Table]]]:
     """Each file's labelled chunks, in order. Ray runs a lost worker's chunk again elsewhere."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:

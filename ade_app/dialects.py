@@ -61,7 +61,7 @@ def _label_studio_rows(path: Path, options: ReadOptions) -> Iterator[tuple[int, 
         tasks = TypeAdapter(list[_Task]).validate_python(
             json.loads(read_text(path, options.encoding))
         )
-    except (ValueError, ValidationError, RecursionError):
+    except ValueError, ValidationError, RecursionError:
         raise UserError(
             f"{path.name} is not Label Studio's JSON; export as JSON there, not JSON-MIN."
         ) from None

@@ -45,7 +45,7 @@ class Labeller:
     loading: Progress = silent
 
     @cached_property
-    def _classifier(self) -> "Classifier":
+    def _classifier(self) -> Classifier:
         from ade_core import Classifier
 
         return Classifier.load(
@@ -53,7 +53,7 @@ class Labeller:
         )
 
     @cached_property
-    def _tagger(self) -> "Tagger":
+    def _tagger(self) -> Tagger:
         from ade_core import Tagger
 
         bundle = self.tagger_bundle
@@ -111,7 +111,7 @@ class Labeller:
             ]
         return table.adding(added)
 
-    def portable(self) -> "Labeller":
+    def portable(self) -> Labeller:
         return replace(self, loading=silent)
 
 

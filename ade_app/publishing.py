@@ -51,7 +51,7 @@ _README = """\
 title: ADE Workbench
 sdk: gradio
 sdk_version: {gradio}
-python_version: "3.12"
+python_version: "3.14"
 app_file: app.py
 hf_oauth: true
 license: apache-2.0
@@ -61,7 +61,7 @@ preload_from_hub: {preload}
 ADE Workbench finds adverse drug events in what patients write. It is a screening aid, not medical
 advice. The cards in assets/classifier and assets/tagger give the terms of the models' data.
 """
-Files = Mapping[str, Path | bytes]
+type Files = Mapping[str, Path | bytes]
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ def queue_posts(
     )
 
 
-def rescore(database: Database, classifier: "Classifier", progress: Progress = silent) -> int:
+def rescore(database: Database, classifier: Classifier, progress: Progress = silent) -> int:
     """Give the unreviewed posts this classifier's answers, which reorders the queues."""
     identity, done = classifier.bundle.identity, 0
     ids = store.waiting_ids(database, identity)

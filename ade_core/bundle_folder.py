@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,7 +12,6 @@ from ade_core.manifest import FORMAT
 from ade_core.paths import staged
 
 MANIFEST = "manifest.json"
-_Part = TypeVar("_Part", bound=BaseModel)
 
 
 class _Heading(BaseModel):
@@ -62,7 +60,7 @@ class BundleFolder:
         except OSError as error:
             raise self._damaged(file) from error
 
-    def parse(self, kind: type[_Part], file: str) -> _Part:
+    def parse[Part: BaseModel](self, kind: type[Part], file: str) -> Part:
         try:
             return kind.model_validate_json(self._read(file))
         except ValidationError as error:

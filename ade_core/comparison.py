@@ -58,7 +58,7 @@ def compare(against: str, languages: Array, old: Array, new: Array) -> Compariso
         drawn = np.vstack([sizes, rng.multinomial(sizes.sum(), sizes / sizes.sum(), RESAMPLES)])
         f1 = metrics.precision_recall_f1((drawn @ kinds).reshape(-1, 2, 4))[..., 2]
         return Change(
-            posts=sizes.sum(),
+            posts=int(sizes.sum()),
             positives=old[rows, 2:].sum(),
             old=f1[0, 0],
             new=f1[0, 1],

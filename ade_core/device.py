@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from ade_core.errors import UserError
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ def pick_device(kind: str | None = None, *, exact: bool = False, fp16: bool = Fa
     )
 
 
-def halving(run: Callable[[Sequence[_Item]], Tensor], batch: Sequence[_Item]) -> Tensor:
+def halving[Item](run: Callable[[Sequence[Item]], Tensor], batch: Sequence[Item]) -> Tensor:
     """Run a batch; if the GPU's memory is too small for it, run each half."""
     try:
         return run(batch)

@@ -89,7 +89,7 @@ def summarise(
 
     def measure(rows: Array) -> tuple[Figures, Array]:
         judged = probabilities[rows], scores.labels[rows], weights[rows]
-        tn, fp, fn, tp = np.bincount(cells[rows], minlength=4)
+        tn, fp, fn, tp = np.bincount(cells[rows], minlength=4).tolist()
         precision, recall, f1 = metrics.precision_recall_f1(
             _draw_counts(cells[rows], weights[rows], rng, doubt)
         ).T

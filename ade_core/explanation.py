@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ade_core.classifier import Classifier
 
 MOST_MARKED = 4
-Span = tuple[int, int]
+type Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def without(text: str, spans: Sequence[Span]) -> str:
     return text
 
 
-def explain(classifier: "Classifier", text: str, prediction: Prediction) -> Explanation | None:
+def explain(classifier: Classifier, text: str, prediction: Prediction) -> Explanation | None:
     """Few sentences whose removal is measured to lower the score; None if there are none.
 
     Leaving out each sentence in turn would cost the square of the length, and would miss an ADE

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 # Called with what is being done, how much of it is done, and how much there is. The listener
 # cancels the work by raising.
-Progress = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 
 
 def silent(task: str, done: int, total: int) -> None:

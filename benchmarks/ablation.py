@@ -68,7 +68,7 @@ SETTINGS: dict[str, Mapping[str, Any]] = {
 }
 # All variants have the same trunk, so each post goes through it once.
 _TRUNK_OUTPUT: dict[Reading, Tensor] = {}
-Scorer = Callable[[Sequence[Post]], Array]
+type Scorer = Callable[[Sequence[Post]], Array]
 
 
 def sample(folder: Path, sizes: Mapping[str, tuple[int, int]], split: str) -> dict[str, list[Post]]:

@@ -76,8 +76,8 @@ class Database:
 
     @contextmanager
     def _plain(self) -> Iterator[sqlite3.Connection]:
-        with self._explained(), closing(sqlite3.connect(self.path, _WAIT_SECONDS)) as connection:
-            yield connection
+        with self._explained(), closing(sqlite3.connect(self.path, timeout=_WAIT_SECONDS)) as plain:
+            yield plain
 
     def _revision(self) -> str | None:
         with self._plain() as plain:

@@ -6,7 +6,8 @@ import random
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 from sqlalchemy import bindparam, update
 from sqlalchemy.dialects.sqlite import insert
@@ -24,7 +25,6 @@ from storage.tables import Batch, Entry, Review, StoredPost, StoredPrediction, n
 HELD_OUT_SHARE = 0.2
 # Reviewers wait while a chunk is written.
 _CHUNK = 500
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", safe).casefold().split())
 
 
-def chunks(items: Sequence[_T]) -> Iterator[Sequence[_T]]:
-    return (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
+def chunks[T](items: Iterable[T]) -> Iterator[tuple[T, ...]]:
+    return batched(items, _CHUNK, strict=False)
 
 
 def _ranks(prediction: StoredPrediction | Any, file_label: int | None) -> dict[str, float | None]:

@@ -61,3 +61,6 @@ def test_label_and_app_with_the_shipped_models(installed, home, tmp_path):
                 assert "No posts are stored yet" in client.post("review/queue").text
         finally:
             server.terminate()
+            server.communicate()
+    # It is stopped while it still loads the tagger, which must not abort it.
+    assert server.returncode == 0

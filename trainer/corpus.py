@@ -3,7 +3,6 @@
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from ade_core.paths import ASSETS
 from ade_core.posts import Post, table_posts
@@ -12,7 +11,6 @@ from ade_core.tagging.notes import Note, table_notes
 
 CORPUS = ASSETS / "corpus"
 HARDER = "model_written_harder"  # the source of its more elliptical and misleading posts
-_Text = TypeVar("_Text", Post, Note)
 
 
 def own_files() -> list[Path]:
@@ -29,7 +27,7 @@ def own_notes() -> list[Note]:
     return [note for table in tables for note in table_notes(table, "text") if note.labelled]
 
 
-def draw(texts: Sequence[_Text], split: str, count: int) -> list[_Text]:
+def draw[Text: (Post, Note)](texts: Sequence[Text], split: str, count: int) -> list[Text]:
     """A fixed sample of a split's shorter texts, which cover more ground for their time."""
     short = [text for text in texts if text.split == split and len(text.text) <= 400]
     return random.Random(0).sample(short, min(count, len(short)))

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -26,7 +26,6 @@ from ade_core.settings import (
     TaggerSettings,
 )
 
-_Recipe = TypeVar("_Recipe", bound="BaseRecipe")
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
 
 
@@ -159,7 +158,9 @@ def is_for_tagger(name: str) -> bool:
     return _read(name).get("kind") == "tagger"
 
 
-def _load(kind: type[_Recipe], name: str, changes: Sequence[Mapping[str, Any]]) -> _Recipe:
+def _load[Kind: BaseRecipe](
+    kind: type[Kind], name: str, changes: Sequence[Mapping[str, Any]]
+) -> Kind:
     values = _read(name)
     for change in changes:
         values = _merge(values, change)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 
 from ade_core.errors import UserError
@@ -37,9 +38,8 @@ def _translate_all(
         for source, target, text in sorted(requests - set(done), key=lambda r: (len(r[2]), r)):
             waiting[source, target].append(text)
         for (source, target), texts in waiting.items():
-            for start in range(0, len(texts), _BATCH):
+            for batch in batched(texts, _BATCH, strict=False):
                 progress("Translating, sentences", len(done), len(requests))
-                batch = texts[start : start + _BATCH]
                 pairs = zip(batch, translator.translate(batch, source, target), strict=True)
                 new = {(source, target, text): translation for text, translation in pairs}
                 with db:

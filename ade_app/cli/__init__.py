@@ -1,6 +1,5 @@
 """The `ade` command. Each command imports what it needs, so that help and refusals are quick."""
 
-import atexit
 import gc
 import io
 import logging
@@ -55,9 +54,8 @@ app.add_typer(
 
 def main() -> None:
     # The libraries make a million lasting objects. Searching them for garbage again and again
-    # would cost over a second at the start, and most of one at the end.
+    # would cost over a second at the start.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A report must not be lost to a terminal that lacks one of its characters.
         sys.stdout.reconfigure(errors="replace")

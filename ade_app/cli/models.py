@@ -18,7 +18,7 @@ Kind = Annotated[Literal["classifier", "tagger"], Option(help="Which of the two 
 Public = Annotated[bool, Option("--public", help="Let everyone see it. [default: private]")]
 
 
-def _describe(model: "Kept") -> str:
+def _describe(model: Kept) -> str:
     from ade_core.comparison import COLUMNS
     from ade_core.report import markdown_table
 

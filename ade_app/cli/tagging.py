@@ -88,17 +88,15 @@ def tag(
     log.info("Wrote %s. Notes: %d.", output, file.length)
 
 
-def read_all(
-    paths: Sequence[Path] | None, options: "ReadOptions", texts: Path | None
-) -> list["Note"]:
+def read_all(paths: Sequence[Path] | None, options: ReadOptions, texts: Path | None) -> list[Note]:
     from ade_core.tagging.files import read_notes
 
     return [note for path in paths or () for note in read_notes(path, options, texts)]
 
 
 def evaluate_tagger(
-    notes: list["Note"], model: str | None, split: str | None, device: str | None, exact: bool
-) -> "SpanEvaluation":
+    notes: list[Note], model: str | None, split: str | None, device: str | None, exact: bool
+) -> SpanEvaluation:
     from ade_core.tagging.evaluation import error_examples, evaluate_spans
     from trainer.tagging.data import merged, readable
 
@@ -133,7 +131,7 @@ def score_predictions(gold: Sequence[Path], predictions: Path) -> None:
     print(lab_line(lab_score(marked, read_lab_spans(predictions))))
 
 
-def lexicon_notes(lexicon: Path | None, unlabelled: Sequence["Note"]) -> list["Note"]:
+def lexicon_notes(lexicon: Path | None, unlabelled: Sequence[Note]) -> list[Note]:
     """A lexicon is never complete, but a model must be taught what is no entity too."""
     from ade_core.dictionary import Lexicon, read_pairs
     from ade_core.tagging.notes import in_order

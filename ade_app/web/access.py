@@ -97,5 +97,5 @@ class Access:
 def _login_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return "reviewer"

@@ -34,7 +34,7 @@ _FORMATS = [
 @dataclass(frozen=True, eq=False)
 class Tagged:
     given: Sequence[Note]
-    found: Sequence["Tagging"]
+    found: Sequence[Tagging]
     folder: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
 
     @cached_property

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _LOADING, _FIRST_POST = "Loading the model", "Good morning to all of you."
 _CLOSING_SECONDS = 10
-_Bundle = TypeVar("_Bundle")
-_Model = TypeVar("_Model")
 
 
 @dataclass(frozen=True)
@@ -49,21 +47,21 @@ def _release_memory() -> None:
         psutil.heap_trim()
 
 
-class Slot(Generic[_Bundle, _Model]):
+class Slot[Stored, Loaded]:
     """The bundle in use, and its model. A caller keeps the model that it got, whatever comes."""
 
     def __init__(
         self,
         kind: str,
         named: str | Path | None,
-        read: Callable[[Path], _Bundle],
-        build: Callable[[_Bundle, Progress], _Model],
+        read: Callable[[Path], Stored],
+        build: Callable[[Stored, Progress], Loaded],
     ) -> None:
         self._kind, self._read, self._build = kind, lru_cache(1)(read), build
         self._named = None if named is None else fetch_bundle(named)
         self._at_start = home.activations(kind)
         self._loading = threading.Lock()
-        self._loaded: tuple[Path, _Model] | None = None
+        self._loaded: tuple[Path, Loaded] | None = None
         self.status = Status(loading=True)
 
     @property
@@ -73,7 +71,7 @@ class Slot(Generic[_Bundle, _Model]):
         return self._named if self._named and unchanged else home.active_bundle(self._kind)
 
     @property
-    def bundle(self) -> _Bundle:
+    def bundle(self) -> Stored:
         return self._read(self.folder)
 
     def _report(self, task: str, done: int, total: int) -> None:
@@ -81,7 +79,7 @@ class Slot(Generic[_Bundle, _Model]):
             log.info(task.rpartition(",")[0])
         self.status = Status(True, task, done, total) if done < total else Status(loading=True)
 
-    def model(self) -> _Model:
+    def model(self) -> Loaded:
         """Waits for it to load."""
         with self._loading:
             folder = self.folder
@@ -128,7 +126,7 @@ class Service:
         # Recalibrating takes longer than scoring a post, and each request names its stream.
         self._for_stream: Callable[..., Bundle] = lru_cache(32)(Bundle.for_stream)
 
-    def _warm_classifier(self, bundle: Bundle, progress: Progress) -> "Classifier":
+    def _warm_classifier(self, bundle: Bundle, progress: Progress) -> Classifier:
         """A first post loads the language detector and compiles kernels, so it is one of ours."""
         with ThreadPoolExecutor(1) as pool:
             pool.submit(detect_language, _FIRST_POST)
@@ -172,7 +170,7 @@ class Service:
     def for_stream(self, share: float | None = None, recall: float | None = None) -> Bundle:
         return self._for_stream(self.classifiers.bundle, share=share, recall=recall)
 
-    def classifier(self, share: float | None = None, recall: float | None = None) -> "Classifier":
+    def classifier(self, share: float | None = None, recall: float | None = None) -> Classifier:
         classifier = self.classifiers.model()
         return replace(
             classifier, bundle=self._for_stream(classifier.bundle, share=share, recall=recall)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, Self
 
 import gradio as gr
 
@@ -20,8 +20,6 @@ QUIET: dict[str, Any] = {"show_progress": "hidden", "trigger_mode": "always_last
 SLOW: dict[str, Any] = {"concurrency_id": "files", "concurrency_limit": 2}
 MAX_UPLOAD_BYTES = 200 * 10**6
 PAGE_LIMITS = Limits(rows=250_000, cells=25_000_000, unpacked_bytes=500 * 10**6)
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 _SEND_CLICKS = """element.addEventListener('click', (event) => {
     const button = event.target.closest('button');
     if (button && !button.dataset.correct) trigger('click', {...button.dataset});
@@ -35,9 +33,9 @@ def html(value: str = "", name: str | None = None) -> gr.HTML:
     )
 
 
-def shows_errors(handler: Callable[_P, _R]) -> Callable[_P, _R]:
+def shows_errors[**P, R](handler: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(handler)
-    def wrapped(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
             return handler(*args, **kwargs)
         except UserError as error:
@@ -74,4 +72,4 @@ class Shared:
         self._stops.pop(request.session_hash, threading.Event()).set()
 
 
-Stream = tuple[float | None, float | None]
+type Stream = tuple[float | None, float | None]

@@ -22,7 +22,7 @@ def _joined(*parts: nn.Linear) -> tuple[Tensor, Tensor]:
 
 
 def _fit(layers: Sequence[Any], states: Tensor, lengths: list[int]) -> dict[str, Tensor]:
-    fitted = {}
+    fitted: dict[str, Tensor] = {}
     for index, layer in enumerate(map(merged, layers)):
         attention = layer.attention.self
         mixed = attend(attention, states, lengths)

@@ -19,8 +19,8 @@ _ENCODINGS = (
 )
 _SAMPLE_BYTES = 2**19
 HEADER_WITHIN = 30
-Row = tuple[int, Sequence[object]]  # its number, as an editor or a spreadsheet shows it
-Rows = Callable[[], Iterable[Row]]
+type Row = tuple[int, Sequence[object]]  # its number, as an editor or a spreadsheet shows it
+type Rows = Callable[[], Iterable[Row]]
 
 
 @dataclass(frozen=True)

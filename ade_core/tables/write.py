@@ -102,7 +102,7 @@ def _write_parquet(chunks: Iterable[Table], path: Path) -> None:
                     types[name] = pyarrow.unify_schemas(schemas, promote_options="permissive")[
                         0
                     ].type
-                except (pyarrow.ArrowException, OverflowError, UnicodeError):
+                except pyarrow.ArrowException, OverflowError, UnicodeError:
                     types[name] = pyarrow.string()  # only text can hold a mixture
         parked.seek(0)
         with parquet.ParquetWriter(path, schema := pyarrow.schema(types)) as writer:

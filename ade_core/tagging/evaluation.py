@@ -89,7 +89,7 @@ def evaluate_spans(notes: Sequence[Note], found: Sequence[Sequence[Span]]) -> Sp
             Part(source=source, language=language, label=label, matches=matches)
             for (source, language, label), matches in sorted(parts.items())
         ],
-        overall=sum(map(match, (note.spans for note in notes), kept), Matches()),
+        overall=sum(map(match, (note.spans for note in notes), kept, strict=True), Matches()),
         lab=lab_score(
             {str(row): note.spans for row, note in enumerate(notes)},
             {str(row): spans for row, spans in enumerate(kept)},

@@ -9,7 +9,7 @@ from ade_core.spans import Span
 from ade_core.tagging.notes import Note
 
 ERRORS = ("too short", "too long", "split in two", "spurious", "missed")
-Error = tuple[str, Span | None, list[Span]]  # its class, the marked span, and the model's
+type Error = tuple[str, Span | None, list[Span]]  # its class, the marked span, and the model's
 
 
 class Matches(Checked):

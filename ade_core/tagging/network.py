@@ -95,7 +95,7 @@ class TagNetwork(nn.Module):
         progress("Marking spans, tokens", done, done)
         for own, weight in zip(sums, weights, strict=True):
             own[:, TYPES.index("EFFECT"), scheme.OUTSIDE] -= self.settings.effect_boost * weight
-        return list(map(_spans, texts, notes, sums, weights))
+        return list(map(_spans, texts, notes, sums, weights, strict=True))
 
 
 def _spans(text: str, tokens: Tokens, sums: np.ndarray, weights: np.ndarray) -> list[Span]:

@@ -75,7 +75,7 @@ def listed(cell: object, where: str, column: str) -> list[object] | None:
         return None
     try:
         items = json.loads(cell) if isinstance(cell, str) else cell
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         items = None
     if not isinstance(items, list):
         raise UserError(f"{where} has no list in '{column}'; write a JSON list, or [] for none.")

@@ -46,7 +46,9 @@ class PassageReader:
             return []
         plain = [_UNSEEN.sub(" ", text) for text in texts]
         encoded = self._tokenizer(plain, add_special_tokens=False, return_offsets_mapping=True)
-        return list(map(self._tokens, texts, plain, encoded.input_ids, encoded.offset_mapping))
+        return list(
+            map(self._tokens, texts, plain, encoded.input_ids, encoded.offset_mapping, strict=True)
+        )
 
     def _tokens(
         self, text: str, plain: str, ids: list[int], offsets: list[tuple[int, int]]

@@ -75,7 +75,9 @@ def test_reliability_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
     p, y = rng.random(500), rng.integers(2, size=500)
     said, found, _ = metrics.reliability(p, y, np.ones(500)).T
-    np.testing.assert_allclose([found, said], calibration_curve(y, p, n_bins=10))
+    np.testing.assert_allclose(
+        [found, said], calibration_curve(y, p, n_bins=10, strategy="uniform")
+    )
 
 
 def test_calibration_error_is_the_weighted_gap():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ade_core import Classifier
+from ade_core.calibration import Scale
 from ade_core.exits import measured_rules, widened_rules
 from ade_core.manifest import ExitRule
 from ade_core.network import Network
@@ -21,17 +22,20 @@ TEXTS = [row["text"] for row in ROWS]
 def trained(quick, posts_file, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exits")
     dev = [row | {"text": f"{row['text']} today"} for row in make_rows(400, seed=3)]
-    recipe = quick(folds=2, stage1={"min_steps": 160})
+    recipe = quick(folds=1, stage1={"min_steps": 160})
     data = load_data([posts_file], recipe, dev_files=[write_csv(folder / "dev.csv", dev)])
     return train(data, recipe, folder / "bundle")
 
 
 @pytest.fixture(scope="module")
 def bundle(trained):
-    """One odd dev post decides the tiny encoder's margin, so the test sets it."""
+    """One odd dev post decides the tiny encoder's margin and threshold, so the test sets them."""
+    rules = {"exit_rules": [ExitRule(margin=3, shift=0)]}
+    scales = {"languages": {"de": Scale(), "en": Scale()}}
     return replace(
         trained,
-        manifest=trained.manifest.model_copy(update={"exit_rules": [ExitRule(margin=1, shift=0)]}),
+        manifest=trained.manifest.model_copy(update=rules),
+        calibration=trained.calibration.model_copy(update=scales),
     )
 
 

@@ -38,7 +38,7 @@ class NoteData:
             for (source, language), count in sorted(counts.items())
         ]
 
-    def only(self, language: str) -> "NoteData":
+    def only(self, language: str) -> NoteData:
         parts = vars(self).items()
         return NoteData(**{k: [n for n in notes if n.language == language] for k, notes in parts})
 

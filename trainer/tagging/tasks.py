@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -142,5 +143,5 @@ class Guessing:
         self.network.eval()
         self._guesser.eval()
         generator = torch.Generator().manual_seed(0)
-        parts = [self._dev[start : start + 8] for start in range(0, len(self._dev), 8)]
+        parts = batched(self._dev, 8, strict=False)
         return math.exp(-np.mean([float(self._loss(part, generator)) for part in parts])), 1.0
