@@ -65,33 +65,29 @@ class StockFold(nn.Module):
         return odds
 
 
-def _openvino(fold: StockFold, sample: Sequence[str]) -> Iterator[tuple[str, Run]]:
+def _openvino(file: Path, sample: Sequence[Inputs]) -> Iterator[tuple[str, Run]]:
     os.environ["CI"] = os.environ["NNCF_CI"] = "true"  # OpenVINO and NNCF then send no usage data
     import nncf
     import openvino
 
-    converted = openvino.convert_model(fold, example_input=fold.encode(sample[:2]))
+    converted = openvino.convert_model(file)
     compiled = openvino.compile_model(converted, "CPU")
     yield f"OpenVINO, {compiled.get_property('INFERENCE_PRECISION_HINT').get_type_name()}", compiled
     del compiled
-    posts = nncf.Dataset([fold.encode([text]) for text in sample])
     kind = nncf.ModelType.TRANSFORMER
-    smoothed = nncf.quantize(converted, posts, model_type=kind, subset_size=len(sample))
+    smoothed = nncf.quantize(
+        converted, nncf.Dataset(sample), model_type=kind, subset_size=len(sample)
+    )
     yield "OpenVINO, int8 with SmoothQuant", openvino.compile_model(smoothed, "CPU")
 
 
-def _onnx_runtime(fold: StockFold, sample: Sequence[str]) -> Iterator[tuple[str, Run]]:
+def _onnx_runtime(file: Path) -> Iterator[tuple[str, Run]]:
     from onnxruntime import InferenceSession
     from onnxruntime.quantization import quantize_dynamic
 
-    inputs = fold.encode(sample[:2])
-    axes = {name: {0: "posts", 1: "tokens"} for name in inputs}
-    with tempfile.TemporaryDirectory() as folder:
-        plain, small = str(Path(folder, "plain.onnx")), Path(folder, "int8.onnx")
-        options: dict[str, Any] = {"input_names": list(inputs), "dynamic_axes": axes}
-        torch.onnx.export(fold, tuple(inputs.values()), plain, dynamo=False, **options)
-        quantize_dynamic(plain, small, op_types_to_quantize=["MatMul"], per_channel=True)
-        session = InferenceSession(small)
+    small = file.with_name("int8.onnx")
+    quantize_dynamic(file, small, op_types_to_quantize=["MatMul"], per_channel=True)
+    session = InferenceSession(small)
     yield (
         "ONNX Runtime, dynamic int8",
         lambda given: session.run(None, {name: value.numpy() for name, value in given.items()}),
@@ -100,7 +96,12 @@ def _onnx_runtime(fold: StockFold, sample: Sequence[str]) -> Iterator[tuple[str,
 
 def ways(fold: StockFold, sample: Sequence[str]) -> Iterator[tuple[str, Run]]:
     """`sample` holds posts to fit int8 to. The fold is left in bfloat16, where there is that."""
-    yield from _openvino(fold, sample)
-    yield from _onnx_runtime(fold, sample)
+    inputs = fold.encode(sample[:2])
+    shapes = {name: {0: "posts", 1: "tokens"} for name in inputs}
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "fold.onnx")
+        torch.onnx.export(fold, (), file, kwargs=inputs, dynamic_shapes=shapes, verbose=False)
+        yield from _openvino(file, [fold.encode([text]) for text in sample])
+        yield from _onnx_runtime(file)
     fold.to(precision := pick_device("cpu").precision)
     yield f"torch, {str(precision).removeprefix('torch.')}", lambda inputs: fold(**inputs)
