@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.export import Dim, ExportedProgram, export
 from transformers import AutoModel, AutoTokenizer
 
 from ade_core.bundle import Bundle
@@ -65,12 +66,12 @@ class StockFold(nn.Module):
         return odds
 
 
-def _openvino(file: Path, sample: Sequence[Inputs]) -> Iterator[tuple[str, Run]]:
+def _openvino(program: ExportedProgram, sample: Sequence[Inputs]) -> Iterator[tuple[str, Run]]:
     os.environ["CI"] = os.environ["NNCF_CI"] = "true"  # OpenVINO and NNCF then send no usage data
     import nncf
     import openvino
 
-    converted = openvino.convert_model(file)
+    converted = openvino.convert_model(program)
     compiled = openvino.compile_model(converted, "CPU")
     yield f"OpenVINO, {compiled.get_property('INFERENCE_PRECISION_HINT').get_type_name()}", compiled
     del compiled
@@ -81,13 +82,15 @@ def _openvino(file: Path, sample: Sequence[Inputs]) -> Iterator[tuple[str, Run]]
     yield "OpenVINO, int8 with SmoothQuant", openvino.compile_model(smoothed, "CPU")
 
 
-def _onnx_runtime(file: Path) -> Iterator[tuple[str, Run]]:
+def _onnx_runtime(program: ExportedProgram) -> Iterator[tuple[str, Run]]:
     from onnxruntime import InferenceSession
     from onnxruntime.quantization import quantize_dynamic
 
-    small = file.with_name("int8.onnx")
-    quantize_dynamic(file, small, op_types_to_quantize=["MatMul"], per_channel=True)
-    session = InferenceSession(small)
+    with tempfile.TemporaryDirectory() as folder:
+        plain, small = Path(folder, "plain.onnx"), Path(folder, "int8.onnx")
+        torch.onnx.export(program, (), plain, verbose=False)
+        quantize_dynamic(plain, small, op_types_to_quantize=["MatMul"], per_channel=True)
+        session = InferenceSession(small)
     yield (
         "ONNX Runtime, dynamic int8",
         lambda given: session.run(None, {name: value.numpy() for name, value in given.items()}),
@@ -97,11 +100,9 @@ def _onnx_runtime(file: Path) -> Iterator[tuple[str, Run]]:
 def ways(fold: StockFold, sample: Sequence[str]) -> Iterator[tuple[str, Run]]:
     """`sample` holds posts to fit int8 to. The fold is left in bfloat16, where there is that."""
     inputs = fold.encode(sample[:2])
-    shapes = {name: {0: "posts", 1: "tokens"} for name in inputs}
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "fold.onnx")
-        torch.onnx.export(fold, (), file, kwargs=inputs, dynamic_shapes=shapes, verbose=False)
-        yield from _openvino(file, [fold.encode([text]) for text in sample])
-        yield from _onnx_runtime(file)
+    shapes = dict.fromkeys(inputs, (Dim.DYNAMIC, Dim.DYNAMIC))
+    program = export(fold, (), inputs, dynamic_shapes=shapes)
+    yield from _openvino(program, [fold.encode([text]) for text in sample])
+    yield from _onnx_runtime(program)
     fold.to(precision := pick_device("cpu").precision)
     yield f"torch, {str(precision).removeprefix('torch.')}", lambda inputs: fold(**inputs)
