@@ -50,7 +50,7 @@ def label_on_ray(
         import ray
     except ImportError as error:
         raise UserError(
-            "--ray needs Ray; install it with: pip install 'ade-workbench[ray]'"
+            "--ray needs Ray; install it, on Python 3.14, with: pip install 'ade-workbench[ray]'"
         ) from error
 
     # A cluster that this starts is for this machine alone.
