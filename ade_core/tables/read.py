@@ -55,8 +55,10 @@ def _open_parquet(path: Path, options: ReadOptions) -> TableFile:
         raise damaged from error
     if len(set(names)) < len(names):
         raise UserError(f"{path.name} has two columns of one name; rename one.")
-    size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-    length = about.num_rows
+    groups = list(map(about.row_group, range(about.num_row_groups)))
+    size, length = sum(group.total_byte_size for group in groups), about.num_rows
+    if length != sum(group.num_rows for group in groups):
+        raise damaged
     options.check(path.name, rows=length, cells=length * len(names), unpacked_bytes=size)
 
     def rows() -> Iterator[Row]:
@@ -70,6 +72,8 @@ def _open_parquet(path: Path, options: ReadOptions) -> TableFile:
                     done += len(batch)
         except (ArrowException, OSError, ValueError, OverflowError) as error:
             raise damaged from error
+        if done < length:  # Arrow passes over a page that it does not recognise
+            raise damaged
 
     return TableFile(path.name, names, length, rows)
 

@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+from contextlib import suppress
 from datetime import date
+from itertools import product
 
 import openpyxl
 import pytest
@@ -171,6 +173,14 @@ def test_a_parquet_columns_type_fits_all_chunks(tmp_path):
     write_chunks((Table("in", part, [1]) for part in parts), tmp_path / "a.parquet")
     back = read_table(tmp_path / "a.parquet", ReadOptions())
     assert back.columns == {"a": [None, 0.5], "b": [1, None], "c": ["1", "007"]}
+
+
+def test_a_damaged_parquet_file_is_refused_or_keeps_its_rows(read, tmp_path):
+    write_table(Table("in", {"text": ["abc", "def"]}, [2, 3]), tmp_path / "a.parquet")
+    whole = (tmp_path / "a.parquet").read_bytes()
+    for place, byte in product(range(len(whole)), (b"\x02", b"\x7f", b"\x80")):
+        with suppress(UserError):
+            assert len(read(whole[:place] + byte + whole[place + 1 :], "b.parquet")) == 2
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".parquet"])
