@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import torch
@@ -40,7 +41,7 @@ class SinglePass:
         """Log-odds, for posts paired with the log-odds at which their verdicts turn."""
         network, readings = self._network, [reading for reading, _ in posts]
         deciding = np.array([odds for _, odds in posts])
-        odds, left = torch.zeros(len(posts)), np.arange(len(posts))
+        odds, left = torch.zeros(len(posts)), list(range(len(posts)))
         states, depth = network.trunk(readings, 0), 0
         for layer, rule in self._exits:
             states, depth = self._climb(readings, states, slice(depth, layer)), layer
@@ -50,7 +51,7 @@ class SinglePass:
             if not staying.any():
                 return odds
             states = states[torch.from_numpy(staying.repeat([r.tokens for r in readings]))]
-            left = left[staying]
+            left = list(compress(left, staying))
             readings = [posts[place][0] for place in left]
         states = self._climb(readings, states, slice(depth, None))
         odds[left] = network.conclude(self._head, readings, states)[0].cpu()

@@ -93,8 +93,8 @@ class TagNetwork(nn.Module):
                 weights[row][passage] += weight
             done += len(found)
         progress("Marking spans, tokens", done, done)
-        for own, weight in zip(sums, weights, strict=True):
-            own[:, TYPES.index("EFFECT"), scheme.OUTSIDE] -= self.settings.effect_boost * weight
+        for own, total in zip(sums, weights, strict=True):
+            own[:, TYPES.index("EFFECT"), scheme.OUTSIDE] -= self.settings.effect_boost * total
         return list(map(_spans, texts, notes, sums, weights, strict=True))
 
 
