@@ -7,6 +7,7 @@ output, so that each way's answers can be compared with that fold's exact ones.
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from ade_core.hub import fetch_backbone
 from ade_core.metrics import Array
 from ade_core.network import Network
 from ade_core.windows import batches, tidy
+from benchmarks.timing import seconds
 
 LONGEST = 256
 type Inputs = dict[str, Tensor]
@@ -58,6 +60,11 @@ class StockFold(nn.Module):
 
     def lengths(self, texts: Sequence[str]) -> Array:
         return self.encode(texts)["attention_mask"].sum(1).numpy()
+
+    def published_rate(self, run: Run, texts: Sequence[str]) -> float:
+        """Posts a second for five such folds, in batches of 8 in file order."""
+        parts = batched(texts, 8, strict=False)
+        return len(texts) / (5 * seconds(lambda: [run(self.encode(part)) for part in parts]))
 
     def by_length(self, run: Run, texts: Sequence[str]) -> Array:
         odds = np.zeros(len(texts))

@@ -72,9 +72,7 @@ def stock(bundle: Bundle, texts: list[str]) -> None:
             run({name: torch.from_numpy(np.array(rows)) for name, rows in padded.items()})
 
     run(fold.encode(texts[:8]))
-    starts = range(0, _POSTS_FOR_A, 8)
-    taken = seconds(lambda: [run(fold.encode(texts[at : at + 8])) for at in starts])
-    _report("A, five folds in float32", _POSTS_FOR_A / (5 * taken))
+    _report("A, five folds in float32", fold.published_rate(run, texts[:_POSTS_FOR_A]))
     fold.to(torch.bfloat16)
     taken = min(seconds(by_length, tokens) for tokens in (8192, 16384, 16384, 32768))
     _report("B, one fold in bfloat16, sorted by length", len(texts) / taken)

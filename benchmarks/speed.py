@@ -44,9 +44,8 @@ def contenders(bundle: Bundle, texts: list[str], exact: Sequence[Prediction], ou
 
     fold = StockFold(bundle)
     fold(**fold.encode(texts[:2]))
-    starts = range(0, _POSTS_FOR_A, 8)
-    taken = seconds(lambda: [fold(**fold.encode(texts[at : at + 8])) for at in starts])
-    report("A, five folds in float32", _POSTS_FOR_A / (5 * taken))
+    published = fold.published_rate(lambda inputs: fold(**inputs), texts[:_POSTS_FOR_A])
+    report("A, five folds in float32", published)
 
     uncut = fold.lengths(texts) < LONGEST
     right = np.array([p.fold_odds[0] for p in exact])[uncut]
